@@ -1,0 +1,42 @@
+"""What pyproject.toml cannot say: which OpenMMLab stack to require, and that configs/ ships in the package."""
+
+import sysconfig
+from importlib.metadata import distributions
+
+from setuptools import find_namespace_packages, setup
+
+LIBRARIES = [
+    "huggingface_hub",
+    "jinja2",
+    "matplotlib",
+    "numpy",
+    "pillow>=10.1",
+    "rich",
+    "safetensors",
+    "timm>=1.0.15",
+    "torch>=2.1",
+    "torchvision",
+    "tqdm",
+]
+# The maintained forks: they keep upstream's import names and need no compiler.
+FORKS = ["onedl-mmengine>=0.10.12", "onedl-mmcv>=2.3.6", "onedl-mmsegmentation>=1.4.2", "onedl-mmpretrain>=1.3.6"]
+UPSTREAM = {"mmengine", "mmcv", "mmcv-lite", "mmsegmentation"}
+
+
+def has_upstream_stack() -> bool:
+    """Whether the target environment holds upstream packages, whose files the forks would overwrite."""
+    # pip's build isolation hides the target from sys.path, but not from sysconfig.
+    installed = distributions(path=[sysconfig.get_path("purelib"), sysconfig.get_path("purelib", USER_SCHEME)])
+    return any(distribution.metadata["Name"] in UPSTREAM for distribution in installed)
+
+
+USER_SCHEME = sysconfig.get_preferred_scheme("user")
+
+setup(
+    install_requires=LIBRARIES if has_upstream_stack() else LIBRARIES + FORKS,
+    packages=find_namespace_packages(include=["mmwxsod", "mmwxsod.*"], exclude=["*.__pycache__"])
+    + ["mmwxsod.configs"]
+    + [f"mmwxsod.configs.{name}" for name in find_namespace_packages("configs", exclude=["*__pycache__"])],
+    package_dir={"mmwxsod.configs": "configs"},
+    package_data={"": ["*.safetensors", "*.csv", "*.jinja", "*.jpg", "py.typed"]},
+)
