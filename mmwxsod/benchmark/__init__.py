@@ -1,0 +1,1 @@
+"""Scoring saliency maps, and the reports on their scores. Nothing here imports torch or OpenMMLab."""
