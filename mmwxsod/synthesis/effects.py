@@ -1,0 +1,91 @@
+"""The effects. Each takes sRGB (B, 3, H, W), which it may overwrite, and parameters drawn from `looks.py`.
+
+Every image runs the same kernels, whatever its look: a step that it doesn't need has a neutral parameter.
+Linear light is the square of sRGB, which is close to the standard curve and keeps a plain gain a plain gain.
+"""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from mmwxsod.synthesis import fields
+from mmwxsod.synthesis.sampling import Parameters
+
+
+def precipitation(images: Tensor, p: Parameters, generator: torch.Generator) -> Tensor:
+    """Rain or snow: layers of particles, which are the peaks of a noise, stretched along their fall."""
+    size = _size(images)
+    canvas = fields.canvas(size, 320, 1280)  # Any coarser, and thin streaks would alias.
+    layers = fields.grain(p["width"], p["width"] * p["stretch"], p["wind"] + p["gust"], canvas, generator)
+    layers.addcmul_(fields.patches(len(images), 5, canvas, generator, images.device), p["uneven"])
+    layers.sub_(p["rarity"]).mul_(p["sharpness"]).sigmoid_().mul_(p["opacity"])
+    cover = layers.sum(1, keepdim=True)
+    reach = round(math.sqrt(canvas[0] * canvas[1]) / fields.SIDE)
+    cover.lerp_(_box_blur(cover, reach), p["defocus"])
+    cover = fields.resize(cover.add_(p["veil"]).clamp_(max=1), size)
+    return _dull(images, p).mul_(p["shade"]).lerp_(p["colour"] * p["brightness"], cover)
+
+
+def fog(images: Tensor, p: Parameters, generator: torch.Generator) -> Tensor:
+    """Koschmieder's scattering, I t + A (1 - t). Depth is a random ground and vanishing point, blind to the scene."""
+    size = _size(images)
+    canvas = fields.canvas(size, 160, 160)
+    density, billows = fields.clouds(p["extent"], canvas, generator).split(1, 1)
+    _, y = fields.coordinates(canvas, images.device)
+    # The logarithm of the optical depth, about 0 on average: 0.2 is the mean squared distance from the point.
+    depth = fields.distance_squared(p["vanishing_point"], canvas).sub_(0.2).mul_(p["recession"]).neg_()
+    depth.addcmul_(p["slope"], y, value=-1 / fields.SIDE).addcmul_(density, p["uneven"])
+    cover = depth.exp_().mul_(p["thickness"]).neg_().expm1_().neg_().clamp_(max=0.93)  # Something always shows.
+    air = torch.addcmul(p["air"], billows, p["billows"]).clamp_(max=1).mul_(cover)
+    cover, air = fields.resize(torch.cat([cover, air], 1), size).split(1, 1)
+    images = _dull(images, p)
+    return images.addcmul_(images, cover, value=-1).addcmul_(air, p["tint"])
+
+
+def darkness(images: Tensor, p: Parameters, generator: torch.Generator) -> Tensor:
+    """Less light, unevenly spread and coloured, seen by a sensor with shot noise and read noise."""
+    light = images.lerp_(_luma(images), p["grey"]).square_()
+    level = _luma(light)
+    exposure = fields.patches(len(images), 3, _size(images), generator, images.device).mul_(p["uneven"]).exp_()
+    exposure.mul_(p["gain"].square()).mul_(torch.addcmul(1 - p["toe"], level, p["toe"]))
+    exposure.addcmul_(level.square_().square_().square_(), p["lamps"])
+    light.mul_(exposure).mul_(p["cast"])
+    deviation = torch.addcmul(p["read"].square(), light, p["shot"].square()).sqrt_()
+    light.addcmul_(torch.randn(light.shape, generator=generator, device=light.device), deviation)
+    return light.clamp_(min=0).sqrt_().mul_(255).round_().div_(255)  # So few levels are left that their steps show.
+
+
+def overexposure(images: Tensor, p: Parameters, generator: torch.Generator) -> Tensor:
+    """More light than the sensor holds: the excess blooms, the sun glares, and the rest clips."""
+    size = _size(images)
+    canvas = fields.canvas(size, 48, 48)
+    light = images.mul_(p["gain"]).square_()
+    glow = F.interpolate(light, canvas, mode="bilinear").sub_(1).clamp_(0, 3).mul_(p["bloom"])
+    glow = _box_blur(_box_blur(glow, 1), 1)
+    falloff = fields.distance_squared(p["sun"], canvas).div_(p["sun_radius"].square()).add_(1).square_()
+    light.add_(fields.resize(glow.addcdiv_(p["glare"], falloff).add_(p["flare"]), size)).mul_(p["cast"])
+    rolled_off = light.tanh()
+    return light.clamp_(max=1).lerp_(rolled_off, p["shoulder"]).sqrt_()
+
+
+def _dull(images: Tensor, p: Parameters) -> Tensor:
+    """What wet air does to the scene behind it: less colour, and less detail."""
+    size = _size(images)
+    half = F.interpolate(images, fields.canvas(size, 1, fields.SIDE // 2), mode="bilinear")
+    images.lerp_(fields.resize(half, size), p["blur"])
+    return images.lerp_(_luma(images), p["grey"])
+
+
+def _box_blur(field: Tensor, reach: int) -> Tensor:
+    return F.avg_pool2d(F.pad(field, (reach,) * 4, mode="replicate"), 2 * reach + 1, 1)
+
+
+def _luma(images: Tensor) -> Tensor:
+    red, green, blue = images.split(1, 1)
+    return torch.lerp(red, blue, 0.28).lerp_(green, 0.59)
+
+
+def _size(images: Tensor) -> fields.Size:
+    return images.shape[2], images.shape[3]

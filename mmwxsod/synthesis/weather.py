@@ -1,0 +1,57 @@
+"""WXSOD's nine classes of weather, for a batch on any device."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from mmwxsod.synthesis import effects, looks
+from mmwxsod.taxonomy import WEATHERS
+
+# In the order they apply: rain and snow fall in front of the fog. Each lists its own class, then its mixtures.
+_EFFECTS = (
+    (effects.fog, looks.FOG, ("fog", "rainafog", "snowafog")),
+    (effects.precipitation, looks.RAIN, ("rain", "rainafog", "rainasnow")),
+    (effects.precipitation, looks.SNOW, ("snow", "snowafog", "rainasnow")),
+    (effects.darkness, looks.DARK, ("dark",)),
+    (effects.overexposure, looks.LIGHT, ("light",)),
+)
+
+
+@torch.no_grad()
+def apply_weather(images: Tensor, labels: Sequence[int], severity: Tensor, generator: torch.Generator) -> Tensor:
+    """A copy of `images`, float sRGB (B, 3, H, W) in [0, 1], each in its own weather with a look drawn at random.
+
+    `labels` are indices into `WEATHERS`, on the host. `severity` (B,) runs from 0, mild, to 1, extreme. It and
+    `generator` are on the images' device. After the first call on a device, nothing here waits for that device.
+    """
+    if images.ndim != 4 or images.shape[1] != 3 or not images.is_floating_point():
+        raise ValueError(f"Images must be float (B, 3, H, W), not {images.dtype} {tuple(images.shape)}.")
+    if len(labels) != len(images) or severity.shape != (len(images),):
+        raise ValueError(f"{len(images)} images have {len(labels)} labels and severity {tuple(severity.shape)}.")
+    if not all(0 <= label < len(WEATHERS) for label in labels):
+        raise ValueError(f"Labels must index {WEATHERS}, but they are {list(labels)}.")
+
+    names = [WEATHERS[label] for label in labels]
+    subsets = [[i for i, name in enumerate(names) if name in classes] for _, _, classes in _EFFECTS]
+    if not any(subsets):
+        return images.clone()
+    is_mixed = [names[i] != classes[0] for subset, (*_, classes) in zip(subsets, _EFFECTS, strict=True) for i in subset]
+    plan = torch.tensor([[i for subset in subsets for i in subset], is_mixed], device="cpu")
+    # From pageable memory, the copy would wait for all the work that is queued on the device.
+    index, mixed = (plan.pin_memory() if images.is_cuda else plan).to(images.device, non_blocking=True)
+
+    # The parts of a mixture are seldom equally strong, so either may fall well short of the severity.
+    shortfall = torch.rand(index.shape, generator=generator, device=images.device).square_().mul_(mixed)
+    strength = severity.index_select(0, index).float().clamp_(0, 1)
+    strength.addcmul_(strength, shortfall, value=-0.7)
+
+    result = images.to(torch.float32, copy=True, memory_format=torch.contiguous_format)
+    counts = [len(subset) for subset in subsets]
+    for (effect, ranges, _), rows, level in zip(_EFFECTS, index.split(counts), strength.split(counts), strict=True):
+        if len(rows) == len(images):
+            result = effect(result, ranges.draw(level, generator), generator).clamp_(0, 1)
+        elif len(rows):
+            subset = effect(result.index_select(0, rows), ranges.draw(level, generator), generator)
+            result.index_copy_(0, rows, subset.clamp_(0, 1))
+    return result.to(images.dtype)
