@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import cv2
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -55,3 +57,15 @@ def apply_weather(images: Tensor, labels: Sequence[int], severity: Tensor, gener
             subset = effect(result.index_select(0, rows), ranges.draw(level, generator), generator)
             result.index_copy_(0, rows, subset.clamp_(0, 1))
     return result.to(images.dtype)
+
+
+def weather_photo(photo: np.ndarray, weather: str, severity: float, seed: int = 0) -> np.ndarray:
+    """One uint8 RGB photo (H, W, 3) in `weather`, which is one of `WEATHERS`, on the CPU."""
+    if weather not in WEATHERS:
+        raise ValueError(f"The weather must be one of {WEATHERS}, not {weather!r}.")
+    if photo.dtype != np.uint8 or photo.shape[2:] != (3,):
+        raise ValueError(f"The photo must be uint8 (H, W, 3), not {photo.dtype} {photo.shape}.")
+    images = torch.from_numpy(np.stack(cv2.split(photo)))[None].float().div_(255)
+    generator = torch.Generator().manual_seed(seed)
+    images = apply_weather(images, [WEATHERS.index(weather)], images.new_tensor([severity]), generator)
+    return cv2.merge([cv2.convertScaleAbs(plane, alpha=255) for plane in images[0].numpy()])

@@ -1,0 +1,31 @@
+"""Running a job on many files."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from tqdm import tqdm
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Threads, because the codecs and torch release the GIL, and none outlives a kill. Past 8 they would queue for it.
+DEFAULT_WORKERS = min(os.cpu_count() or 1, 8)
+
+
+def map_files(job: Callable[[Item], Result], items: Collection[Item], workers: int, title: str) -> Iterator[Result]:
+    """The results in order, with a progress bar. Few jobs are queued, so memory is flat and an error stops at once."""
+
+    def futures(pool: ThreadPoolExecutor) -> Iterator[Future[Result]]:
+        queued: deque[Future[Result]] = deque()
+        for item in items:
+            queued.append(pool.submit(job, item))
+            if len(queued) > 2 * workers:
+                yield queued.popleft()
+        yield from queued
+
+    with ThreadPoolExecutor(workers) as pool:
+        for future in tqdm(futures(pool), title, len(items), unit="", disable=None):
+            yield future.result()
