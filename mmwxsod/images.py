@@ -1,8 +1,10 @@
 """The one image reader, writer and resizer. Arrays are uint8: RGB (H, W, 3) or grey (H, W), as displayed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -32,20 +34,16 @@ def read_map(source: Source) -> np.ndarray:
     """A saliency map as grey (H, W). Transparent parts are 0."""
     with _decoded(source) as image:
         image = _eight_bit(image)
-        return _apply_alpha(np.asarray(image if image.mode == "L" else image.convert("L")), image)
+        return _apply_alpha(_grey(image), image)
 
 
 def read_mask(source: Source) -> np.ndarray:
     """A ground-truth mask as grey (H, W), soft edges kept. The foreground is `> 128`, however it was saved."""
     with _decoded(source) as image:
-        if _is_deep(image) and 1 < np.asarray(image).max() <= 255:  # 8-bit values in a 16-bit file
-            image = image.convert("L")
-        elif _is_deep(image) and image.mode != "F" and np.asarray(image).max() == 1:
-            image = Image.fromarray(np.asarray(image) > 0)
         image = _eight_bit(image)
         is_grey = image.mode in ("1", "L", "LA")
         # A mask painted in colour is as much a mask as a white one, so take the brightest channel.
-        mask = np.asarray(image.convert("L")) if is_grey else np.asarray(image.convert("RGB")).max(axis=2)
+        mask = _grey(image) if is_grey else reduce(np.maximum, map(np.asarray, image.convert("RGB").split()))
         mask = _apply_alpha(mask, image)
     top = mask.max()
     if top == 0 or top > 128:
@@ -53,7 +51,7 @@ def read_mask(source: Source) -> np.ndarray:
     if top == 1 or (not is_grey and np.isin(mask, (0, top)).all()):  # 0/1, or one dim colour such as VOC's maroon
         return (mask > 0) * np.uint8(255)
     raise MMWXSODError(
-        f"{_name(source)} is neither empty nor has a foreground: its largest value is {top}. Save masks as 0/255 or 0/1."
+        f"{_name(source)} is not empty, yet has no foreground: its largest value is {top}. Save masks as 0/255 or 0/1."
     )
 
 
@@ -61,9 +59,10 @@ def image_size(path: PathLike) -> tuple[int, int]:
     """(H, W) as displayed, from the header."""
     with _opened(path) as image:
         width, height = image.size
-        # Pillow turns a TIFF as it opens it; and to find a PNG's late EXIF chunk it would decode the file.
-        plain = image.format == "TIFF" or (image.format == "PNG" and "exif" not in image.info)
-        turned = not plain and image.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
+        tags: Mapping[int, Any] = image.getexif() if _may_turn(image) else {}
+        if image.format == "TIFF":  # Only some versions of Pillow report its size as stored.
+            width, height = tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength]
+        turned = tags.get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
         return (width, height) if turned else (height, width)
 
 
@@ -71,9 +70,9 @@ def encode_image(array: np.ndarray, suffix: str) -> bytes:
     """Grey, RGB or RGBA as the bytes of a file. JPEG has quality 95."""
     if array.ndim == 3:
         array = cv2.cvtColor(array, cv2.COLOR_RGB2BGR if array.shape[2] == 3 else cv2.COLOR_RGBA2BGRA)
-    encoded, data = cv2.imencode(suffix, array)
+    encoded, data = cv2.imencode(suffix, array) if cv2.haveImageWriter(f"image{suffix}") else (False, array)
     if not encoded:
-        raise MMWXSODError(f"An image of {array.shape[1]}x{array.shape[0]} cannot be saved as {suffix}.")
+        raise MMWXSODError(f"An image of {array.shape[1]}x{array.shape[0]} cannot be saved as {suffix!r}.")
     return data.tobytes()
 
 
@@ -98,7 +97,7 @@ def resize_image(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 
 def to_levels(probabilities: np.ndarray) -> np.ndarray:
-    """Probabilities as the 8-bit map that is saved and scored."""
+    """Probabilities in 0..1 as the 8-bit map that is saved and scored."""
     return cv2.convertScaleAbs(probabilities, alpha=255)
 
 
@@ -106,7 +105,8 @@ def to_levels(probabilities: np.ndarray) -> np.ndarray:
 def _opened(path: PathLike) -> Iterator[Image.Image]:
     """Read the header only. Any failure, in the caller's block too, names the file."""
     try:
-        with Image.open(path) as image:
+        # Given a name, Pillow maps a raw file into memory, and then scrambles a TIFF that has to be turned.
+        with Path(path).open("rb") as file, Image.open(file) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             yield image
@@ -124,24 +124,38 @@ def _decoded(source: Source) -> Iterator[Image.Image]:
         yield ImageOps.exif_transpose(source)
         return
     with _opened(source) as image:
-        ImageOps.exif_transpose(image, in_place=True)
+        if _may_turn(image):
+            ImageOps.exif_transpose(image, in_place=True)
         yield image
+
+
+def _may_turn(image: Image.Image) -> bool:
+    """Before decoding. A PNG's EXIF counts only if it precedes the pixels: `image_size` would not find it later."""
+    return image.format != "PNG" or "exif" in image.info
 
 
 def _name(source: Source) -> str:
     return "The image" if isinstance(source, Image.Image) else str(source)
 
 
-def _is_deep(image: Image.Image) -> bool:
-    return image.mode.startswith(("I", "F"))
+def _grey(image: Image.Image) -> np.ndarray:
+    return np.asarray(image if image.mode == "L" else image.convert("L"))
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:
     """Pillow's own conversion clips 16-bit and float grey instead of scaling it."""
-    if not _is_deep(image):
+    if not image.mode.startswith(("I", "F")):
         return image
     values = np.asarray(image, dtype=np.float32)
-    scale = 1 / 257 if image.mode != "F" else 255 if values.max() <= 1 else 1
+    top = values.max()
+    if not np.isfinite(values).all():
+        raise ValueError("it holds NaN or infinite values")
+    if image.mode == "F" and top < 1.5:  # Resampling overshoots 1 a little.
+        scale = 255.0
+    elif top <= 255 or image.mode == "F":  # 8-bit values in a deeper file.
+        scale = 1
+    else:  # 8 bits become 16 by a factor of 257, or by a shift.
+        scale = 1 / 257 if (values % 256).any() else 1 / 256
     return Image.fromarray(np.rint(values * scale).clip(0, 255).astype(np.uint8))
 
 
@@ -149,7 +163,9 @@ def _apply_alpha(grey: np.ndarray, image: Image.Image) -> np.ndarray:
     if not image.has_transparency_data:
         return grey
     alpha = np.asarray(image.convert("RGBA").getchannel("A"))
+    if alpha.min() == 255:
+        return grey
     visible = grey[alpha > 0]
-    if alpha.min() < 255 and visible.size and np.ptp(visible) == 0:  # One flat colour: the shape is in the alpha.
+    if visible.size and np.ptp(visible) == 0:  # One flat colour: the shape is in the alpha.
         return alpha
     return cv2.multiply(grey, alpha, scale=1 / 255)
