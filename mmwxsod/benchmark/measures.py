@@ -40,8 +40,8 @@ def measure(prediction: np.ndarray, mask: np.ndarray, weighted_f: bool = False) 
             f"A map and its mask must be uint8 (H, W) of one size, not {prediction.dtype} {prediction.shape} "
             f"and {mask.dtype} {mask.shape}."
         )
-    foreground = cv2.threshold(mask, 0 if mask.max() == 1 else 128, 1, cv2.THRESH_BINARY)[1]
-    quadrants = _count_quadrants(prediction, foreground)  # (4, 2, 256)
+    foreground = mask > (0 if mask.max() == 1 else 128)
+    quadrants = _count_quadrants(prediction, foreground.view(np.uint8))  # (4, 2, 256)
     counts = quadrants.sum(axis=0)  # (2, 256): background, foreground.
     pixels, area = mask.size, int(counts[1].sum())
 
@@ -66,7 +66,7 @@ def measure(prediction: np.ndarray, mask: np.ndarray, weighted_f: bool = False) 
 
     wf = None
     if weighted_f:
-        wf = _weighted_f(stretched[prediction], foreground.view(bool)) if area else 0.0
+        wf = _weighted_f(stretched[prediction], foreground) if area else 0.0
     return Measures(
         mae=float(counts[0] @ stretched + counts[1] @ (1 - stretched)) / pixels,
         s=_structure((quadrants @ _POWERS).tolist(), low, high - low),

@@ -4,12 +4,12 @@ import csv
 import io
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TextIO
 
-from mmwxsod.files import PathLike, write_text
+from mmwxsod.files import PathLike, atomic_path, write_text
 
 if TYPE_CHECKING:
     import rich.table
@@ -82,7 +82,7 @@ class Table:
             table.add_column(Text(f" {column.heading}"), justify="right")
         for label, cells in self.body():
             styles = ("", "bold red", "green", "blue")
-            table.add_row(Text(_printable(label)), *(Text(f" {text}", styles[rank]) for text, rank in cells))
+            table.add_row(Text(printable(label)), *(Text(f" {text}", styles[rank]) for text, rank in cells))
         return table
 
     def text(self, colour: bool = False) -> str:
@@ -92,7 +92,7 @@ class Table:
         console = Console(width=10_000, force_terminal=colour, color_system="standard" if colour else None)
         with console.capture() as capture:
             console.print(self.rich())
-        return "\n".join(filter(None, (_printable(self.title), capture.get().rstrip(), _printable(self.note))))
+        return "\n".join(filter(None, (printable(self.title), capture.get().rstrip(), printable(self.note))))
 
     def print(self) -> None:
         """To standard output, in colour if that is a terminal."""
@@ -102,9 +102,10 @@ class Table:
 
     def csv(self) -> str:
         """Keys as headings and values unrounded, for programs: nothing is marked."""
-        keys = list(self.header())
-        rows = ([label, *(row.get(key) for key in keys)] for label, row in self.rows.items())
-        return csv_text([[self.label.lower(), *keys], *rows])
+        keys, text = list(self.header()), io.StringIO()
+        rows = ([label, *map(row.get, keys)] for label, row in self.rows.items())
+        _write_rows(text, [[self.label.lower(), *keys], *rows])
+        return text.getvalue()
 
     def markdown(self) -> str:
         """The best three are bold, underlined and italic."""
@@ -164,29 +165,36 @@ class Table:
         ]
 
 
-def csv_text(rows: Iterable[Collection[Value]]) -> str:
-    """CSV in which no text is a formula to a spreadsheet."""
-    text = io.StringIO()
-    csv.writer(text).writerows(
+def write_csv(path: PathLike, rows: Iterable[Iterable[Value]]) -> None:
+    """Write rows atomically, one at a time."""
+    with (
+        atomic_path(path) as partial,
+        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        _write_rows(file, rows)
+
+
+def _write_rows(file: TextIO, rows: Iterable[Iterable[Value]]) -> None:
+    """A quote goes before text that a spreadsheet would run as a formula."""
+    csv.writer(file).writerows(
         [f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell for cell in row]
         for row in rows
     )
-    return text.getvalue()
 
 
 def _format(value: Value, digits: int) -> str:
     if value is None:
         return "-"
-    return _printable(str(value)) if isinstance(value, str | int) else f"{value:.{digits}f}"
+    return printable(str(value)) if isinstance(value, str | int) else f"{value:.{digits}f}"
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Control characters and undecodable bytes in a file name, as escapes."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
 def _markdown(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", _printable(text))
+    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", printable(text))
 
 
 _LATEX = {letter: "\\" + letter for letter in "&%$#_{}"} | {
@@ -200,4 +208,4 @@ _LATEX = {letter: "\\" + letter for letter in "&%$#_{}"} | {
 
 
 def _latex(text: str) -> str:
-    return _printable(text).translate(str.maketrans(_LATEX))
+    return printable(text).translate(str.maketrans(_LATEX))

@@ -1,0 +1,91 @@
+"""The folder of reports that `mmwxsod score -o` writes."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from mmwxsod import __version__
+from mmwxsod.benchmark.comparison import GROUPINGS, Comparison, details_of
+from mmwxsod.benchmark.curves import FIGURES, draw_curves
+from mmwxsod.benchmark.layout import Entry
+from mmwxsod.benchmark.measures import CURVES
+from mmwxsod.benchmark.object_size import size_class
+from mmwxsod.benchmark.pictures import data_uri, make_strips
+from mmwxsod.benchmark.tables import Table, Value, write_csv
+from mmwxsod.errors import MMWXSODError
+from mmwxsod.files import PathLike, refuse_overwrite, write_bytes, write_text
+from mmwxsod.taxonomy import split_stem
+
+FORMAT_VERSION = 1  # Of scores.json.
+
+
+def check_output(output: PathLike, entries: Sequence[Entry]) -> dict[str, Path]:
+    """The folder for each split's files. None may be an input, where a curve would pass for an image."""
+    names = {entry.split.name for entry in entries}
+    folders = {name: Path(output, name) if len(names) > 1 else Path(output) for name in names}
+    inputs = {path for entry in entries for path in (entry.maps, entry.split.masks, entry.split.photos) if path}
+    for folder in {Path(output), *folders.values()}:
+        refuse_overwrite(folder, *inputs)
+        if folder.exists() and not folder.is_dir():
+            raise MMWXSODError(f"{folder} is a file, and the reports need a folder.")
+    return folders
+
+
+def write_report(output: PathLike, comparisons: list[Comparison]) -> Path:
+    """Write every report on results scored with `intervals="by_group"`, and return the path of the HTML page."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    folders = check_output(output, [entry for comparison in comparisons for entry in comparison.entries.values()])
+    scores = dict(version=FORMAT_VERSION, results=details_of(comparisons))
+    write_text(Path(output, "scores.json"), json.dumps(scores, indent=1) + "\n")
+    sections = [_write_split(folders[comparison.split.name], comparison) for comparison in comparisons]
+    templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
+    page = Path(output, "report.html")
+    write_text(page, templates.get_template("report.html.jinja").render(sections=sections, version=__version__))
+    return page
+
+
+def _write_split(folder: Path, comparison: Comparison) -> dict[str, Any]:
+    """Write one split's files, and return what the page shows of it."""
+    comparison.overall().write(folder / "scores")
+    for grouping in GROUPINGS:
+        _write_tables(folder / f"by_{grouping}", grouping, comparison.groups(grouping), comparison.breakdown(grouping))
+    _write_tables(folder / "intervals", "measure", comparison.uncertainty(), comparison.spread())
+    write_csv(folder / "per_image.csv", _per_image(comparison))
+
+    curves = {method: result.curves() for method, result in comparison.results.items()}
+    points: Iterator[list[Value]] = (
+        [method, level, *(float(c[key][level]) for key in CURVES)]
+        for method, c in curves.items()
+        for level in range(256)
+    )
+    write_csv(folder / "curves.csv", [["method", "threshold", *CURVES], *points])
+    figures = {}
+    for name in FIGURES:
+        files = draw_curves(name, curves, comparison.split.name)
+        for suffix, data in files.items():
+            write_bytes(folder / f"{name}_curve.{suffix}", data)
+        figures[name] = data_uri(files["png"], "png")
+
+    examples, worst = make_strips(comparison)
+    return dict(comparison=comparison, figures=figures, examples=examples, worst=worst)
+
+
+def _write_tables(stem: Path, heading: str, data: Mapping[str, Table], views: list[Table]) -> None:
+    """`data` as one long CSV, and `views` to read. With none the files are empty, so no earlier run's tables stay."""
+    keys = list({key: None for table in data.values() for key in table.header()})
+    rows = ([name, method, *map(row.get, keys)] for name, table in data.items() for method, row in table.rows.items())
+    write_csv(stem.with_suffix(".csv"), [[heading, "method", *keys], *rows])
+    write_text(stem.with_suffix(".md"), "\n".join(table.markdown() for table in views))
+    write_text(stem.with_suffix(".tex"), "\n".join(table.latex() for table in views))
+
+
+def _per_image(comparison: Comparison) -> Iterator[list[Value]]:
+    yield ["method", "image", "weather", "size", "resized", *comparison.results[comparison.first].per_image]
+    for method, result in comparison.results.items():
+        resized = set(result.resized)
+        for index, name in enumerate(result.names):
+            size = size_class(result.per_image["object_fraction"][index])
+            scores = (float(column[index]) for column in result.per_image.values())
+            yield [method, name, split_stem(name)[1], size, int(name in resized), *scores]
