@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from filelock import FileLock, Timeout
 
 from mmwxsod import __version__
 from mmwxsod.errors import MMWXSODError, name_some
 from mmwxsod.files import PathLike, atomic_path, remove_partials, write_bytes
 from mmwxsod.folders import pair_by_stem
 from mmwxsod.images import encode_image, read_image, read_mask, write_image
+from mmwxsod.synthesis.locking import locked
 from mmwxsod.synthesis.pairs import check_sizes
 from mmwxsod.synthesis.plan import TEST, TRAIN, View, deal_weather, split_scenes
 from mmwxsod.synthesis.repeats import Fingerprint, check_count, fingerprint, group_repeats
@@ -49,22 +49,20 @@ def build_dataset(
     run that was stopped. The bytes depend on the sources and `seed`, never on `workers`.
     """
     out, workers = Path(out), DEFAULT_WORKERS if workers is None else workers
-    if workers < 1:
-        raise MMWXSODError(f"There must be at least one worker, not {workers}.")
     pairs = pair_by_stem(images, masks)
     check_count(len(pairs), images)
     sources, groups, most_pixels = _survey(pairs, workers)
     splits = split_scenes(groups, seed)
     views = deal_weather(splits, seed, clean)
-    scenes = [_Scene(*pair, *plan) for pair, *plan in zip(pairs, splits, views, strict=True)]
+    scenes = [_Scene(*pair, split, its_views) for pair, split, its_views in zip(pairs, splits, views, strict=True)]
     run = dict(version=MANIFEST_VERSION, mmwxsod=__version__, seed=seed, clean=clean, sources=sources)
 
-    with _locked(out):
+    with locked(out):
         _claim(out, run, scenes)
         homes = {split: out if (out / split).exists() else out / _UNFINISHED for split in (TRAIN, TEST)}
         for folder in (out, *(home / split / kind for split, home in homes.items() for kind in ("input", "gt"))):
             remove_partials(folder)
-        with _one_torch_thread():
+        with one_torch_thread():
             workers = max(min(workers, _PIXELS_AT_ONCE // most_pixels), 1)
             for _ in map_files(lambda scene: _write(scene, homes[scene.split]), scenes, workers, "Writing scenes"):
                 pass
@@ -138,17 +136,7 @@ def _write(scene: _Scene, home: Path) -> None:
 
 
 @contextmanager
-def _locked(out: Path) -> Iterator[None]:
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(out / ".lock", timeout=0):
-            yield
-    except Timeout as error:
-        raise MMWXSODError(f"Another run is writing to {out}.") from error
-
-
-@contextmanager
-def _one_torch_thread() -> Iterator[None]:
+def one_torch_thread() -> Iterator[None]:
     """How torch shares an image among threads changes the last bit of some pixels."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)

@@ -13,8 +13,8 @@ MAX_PHOTOS = 200_000  # Every pair is compared.
 _BAND = 16
 # Photos have most of their energy at low frequencies, and so does fog. Flattening the spectrum compares structure.
 _WHITENING = np.hypot(*np.mgrid[:_BAND, :_BAND]).astype(np.float32)
-_ALIKE = 0.95
-_ALIKE_WITH_ONE_MASK = 0.5
+_ALIKE = 0.95  # Correlation. A resized, recompressed copy has 0.98 or more.
+_ALIKE_WITH_ONE_MASK = 0.5  # Weather lowers the correlation, but leaves the mask as it was.
 _TILE = 1024
 
 
@@ -24,8 +24,9 @@ class Fingerprint(NamedTuple):
 
 
 def fingerprint(image: np.ndarray, mask: np.ndarray | None) -> Fingerprint:
-    small = cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), (2 * _BAND, 2 * _BAND), interpolation=cv2.INTER_AREA)
-    spectrum = (cv2.dct(small.astype(np.float32))[:_BAND, :_BAND] * _WHITENING).ravel()
+    small = cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), (36, 36), interpolation=cv2.INTER_AREA)
+    inside = small[2:-2, 2:-2].astype(np.float32)  # A white frame would make any two photos alike.
+    spectrum = (cv2.dct(inside)[:_BAND, :_BAND] * _WHITENING).ravel()
     foreground = np.zeros((1, 1), np.uint8) if mask is None else (mask > 128) * np.uint8(255)
     outline = cv2.resize(foreground, (_BAND, _BAND), interpolation=cv2.INTER_AREA)
     return Fingerprint((spectrum / max(float(np.linalg.norm(spectrum)), 1)).astype(np.float16), outline)

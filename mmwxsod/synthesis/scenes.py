@@ -37,7 +37,7 @@ def draw_scene(height: int, width: int, rng: np.random.Generator) -> tuple[np.nd
         shape = cv2.fillPoly(np.zeros_like(mask), [corners.round().astype(np.int32)], 255)
         paint = _colour(rng, saturation=(0.7, 1), value=(0.65, 1)) * (1 + 0.08 * texture(5))
         image = np.where(shape[..., None], paint, image)
-        mask |= shape
+        mask[shape > 0] = 255
     return np.rint(image.clip(0, 1) * 255).astype(np.uint8), mask
 
 

@@ -8,6 +8,8 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
+from mmwxsod.errors import MMWXSODError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -26,6 +28,8 @@ def map_files(job: Callable[[Item], Result], items: Collection[Item], workers: i
                 yield queued.popleft()
         yield from queued
 
+    if workers < 1:
+        raise MMWXSODError(f"There must be at least one worker, not {workers}.")
     with ThreadPoolExecutor(workers) as pool:
         for future in tqdm(futures(pool), title, len(items), unit="", disable=None):
             yield future.result()
