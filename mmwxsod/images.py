@@ -1,7 +1,7 @@
 """The one image reader, writer and resizer. Arrays are uint8: RGB (H, W, 3) or grey (H, W), as displayed."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -70,10 +70,11 @@ def encode_image(array: np.ndarray, suffix: str) -> bytes:
     """Grey, RGB or RGBA as the bytes of a file. JPEG has quality 95."""
     if array.ndim == 3:
         array = cv2.cvtColor(array, cv2.COLOR_RGB2BGR if array.shape[2] == 3 else cv2.COLOR_RGBA2BGRA)
-    encoded, data = cv2.imencode(suffix, array) if cv2.haveImageWriter(f"image{suffix}") else (False, array)
-    if not encoded:
-        raise MMWXSODError(f"An image of {array.shape[1]}x{array.shape[0]} cannot be saved as {suffix!r}.")
-    return data.tobytes()
+    with suppress(cv2.error):  # OpenCV raises for some failures and returns False for others.
+        encoded, data = cv2.imencode(suffix, array)
+        if encoded:
+            return data.tobytes()
+    raise MMWXSODError(f"An image of {array.shape[1]}x{array.shape[0]} cannot be saved as {suffix!r}.")
 
 
 def write_image(path: PathLike, array: np.ndarray) -> None:

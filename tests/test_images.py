@@ -39,7 +39,7 @@ GREY_KINDS = {
     "palette.png": shuffled_palette,
     "cmyk.tif": lambda grey: Image.fromarray(grey).convert("CMYK"),
     "16-bit.png": lambda grey: grey * np.uint16(257),
-    "16-bit.pgm": lambda grey: grey * np.uint16(257),
+    "16-bit.pgm": lambda grey: grey.astype(np.int32) * 257,
     "16-bit-big-endian.tif": lambda grey: (grey * np.uint16(257)).astype(">u2"),
     "16-bit-shifted.png": lambda grey: grey * np.uint16(256),
     "16-bit-unscaled.png": lambda grey: grey.astype(np.uint16),
