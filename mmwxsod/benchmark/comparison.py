@@ -36,7 +36,7 @@ class Comparison:
     def overall(self) -> Table:
         rows: dict[str, Mapping[str, Value]] = {method: scores[ALL] for method, scores in self.scores.items()}
         notes = []
-        if resized := [f"{len(r.resized):,} of {method}" for method, r in self.results.items() if r.resized]:
+        if resized := [f"{method} ({len(r.resized):,})" for method, r in self.results.items() if r.resized]:
             notes.append(f"Maps resized to their masks: {', '.join(resized)}.")
         if self.paper_split:
             notes += [paper.NOTES[self.paper_split], paper.CAVEAT]

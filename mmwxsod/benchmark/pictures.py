@@ -10,7 +10,7 @@ import numpy as np
 
 from mmwxsod.benchmark.comparison import Comparison
 from mmwxsod.folders import images_by_stem
-from mmwxsod.images import encode_image, read_image, read_map, read_mask, resize_image
+from mmwxsod.images import encode_image, image_size, read_image, read_map, read_mask, resize_image
 from mmwxsod.taxonomy import split_stem
 
 EXAMPLES = 8  # At least; every weather has one.
@@ -52,13 +52,16 @@ def make_strips(comparison: Comparison) -> tuple[list[Strip], dict[str, list[Str
     s = {method: result.per_image["s"] for method, result in comparison.results.items()}
     examples = pick_examples(names, np.mean(list(s.values()), axis=0))
     worst = {method: np.argsort(values, kind="stable")[:WORST].tolist() for method, values in s.items()}
-    stems = list(images_by_stem(comparison.split.masks))  # As folders spell them for pairing, in the order of `names`.
+    shown = set(examples).union(*worst.values())
+    stems, mask_paths = zip(*images_by_stem(comparison.split.masks).items(), strict=True)  # In the order of `names`.
+    sizes = {index: image_size(mask_paths[index]) for index in shown}
 
     def thumbnails(folder: Path, read: Callable[[Path], np.ndarray], indices: set[int]) -> dict[int, str]:
         paths = images_by_stem(folder)
-        return {index: _thumbnail(read(paths[stems[index]])) for index in indices if stems[index] in paths}
+        return {
+            index: _thumbnail(read(paths[stems[index]]), sizes[index]) for index in indices if stems[index] in paths
+        }
 
-    shown = set(examples).union(*worst.values())
     masks = thumbnails(comparison.split.masks, read_mask, shown)
     photos = thumbnails(comparison.split.photos, read_image, shown) if comparison.split.photos else {}
     maps = {
@@ -72,6 +75,7 @@ def make_strips(comparison: Comparison) -> tuple[list[Strip], dict[str, list[Str
     return [strip(index, *s) for index in examples], {m: [strip(index, m) for index in worst[m]] for m in worst}
 
 
-def _thumbnail(image: np.ndarray) -> str:
-    height, width = (max(1, round(side * min(1, _SIDE / max(image.shape[:2])))) for side in image.shape[:2])
+def _thumbnail(image: np.ndarray, size: tuple[int, int]) -> str:
+    """In the shape of its mask, whose `size` this is."""
+    height, width = (max(1, round(side * min(1, _SIDE / max(size)))) for side in size)
     return data_uri(encode_image(resize_image(image, (height, width)), ".jpg"), "jpeg")

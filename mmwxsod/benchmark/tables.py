@@ -65,7 +65,7 @@ class Table:
         return {key: known.get(key, Column(key)) for row in self.rows.values() for key in row}
 
     def body(self) -> Iterator[tuple[str, list[Cell]]]:
-        """Each label with its cells. Values that print alike share a rank, and a column's worst is never marked."""
+        """Each label with its cells. Values that print alike share a rank; a column of equals has none."""
         header = self.header()
         cells = [self._cells(key, column) for key, column in header.items()]
         return ((label, [column[index] for column in cells]) for index, label in enumerate(self.rows))
@@ -159,7 +159,8 @@ class Table:
             else None
             for value in values
         ]
-        best = sorted({merit for merit in merits if merit is not None}, reverse=True)[:-1][:3] if self.ranked else []
+        distinct = sorted({merit for merit in merits if merit is not None}, reverse=True)
+        best = distinct[:3] if self.ranked and len(distinct) > 1 else []
         return [
             Cell(text, best.index(merit) + 1 if merit in best else 0) for text, merit in zip(texts, merits, strict=True)
         ]

@@ -26,7 +26,7 @@ def test_the_best_three_follow_each_columns_direction():
 
 def test_ties_as_printed_share_a_rank_and_gaps_get_none():
     rows = dict(a={"s": 0.90001}, b={"s": 0.90004}, c={}, d={"s": float("nan")}, e={"s": 0.5})
-    assert ranks(Table(rows)) == [[1], [1], [0], [0], [0]]
+    assert ranks(Table(rows)) == [[1], [1], [0], [0], [2]]
     assert "| c | - |" in Table(rows).markdown()
     assert ranks(Table({"alone": {"s": 0.9}})) == [[0]]
 

@@ -139,7 +139,7 @@ def test_other_sizes_are_resized_counted_and_left_alone(score):
     small.save(path)
     before = path.read_bytes()
     assert score("good", "--gt", "gt", "--json")["good"]["all"] == pytest.approx(twin, abs=1e-3)
-    assert "Maps resized to their masks: 1 of good." in score("good", "--gt", "gt")
+    assert "Maps resized to their masks: good (1)." in score("good", "--gt", "gt")
     assert path.read_bytes() == before
 
 
