@@ -1,6 +1,6 @@
 """The effects. Each takes sRGB (B, 3, H, W), which it may overwrite, and parameters drawn from `looks.py`.
 
-Every image runs the same kernels, whatever its look: a step that it doesn't need has a neutral parameter.
+The caller clips the result. A batch runs the same kernels whatever its looks: a neutral parameter turns a step off.
 Linear light is the square of sRGB, which is close to the standard curve and keeps a plain gain a plain gain.
 """
 
@@ -37,7 +37,7 @@ def fog(images: Tensor, p: Parameters, generator: torch.Generator) -> Tensor:
     # The logarithm of the optical depth, about 0 on average: 0.2 is the mean squared distance from the point.
     depth = fields.distance_squared(p["vanishing_point"], canvas).sub_(0.2).mul_(p["recession"]).neg_()
     depth.addcmul_(p["slope"], y, value=-1 / fields.SIDE).addcmul_(density, p["uneven"])
-    cover = depth.exp_().mul_(p["thickness"]).neg_().expm1_().neg_().clamp_(max=0.93)  # Something always shows.
+    cover = 1 - depth.exp_().mul_(p["thickness"]).neg_().exp_().clamp_(min=0.07)  # Something always shows.
     air = torch.addcmul(p["air"], billows, p["billows"]).clamp_(max=1).mul_(cover)
     cover, air = fields.resize(torch.cat([cover, air], 1), size).split(1, 1)
     images = _dull(images, p)
@@ -46,40 +46,60 @@ def fog(images: Tensor, p: Parameters, generator: torch.Generator) -> Tensor:
 
 def darkness(images: Tensor, p: Parameters, generator: torch.Generator) -> Tensor:
     """Less light, unevenly spread and coloured, seen by a sensor with shot noise and read noise."""
-    light = images.lerp_(_luma(images), p["grey"]).square_()
-    level = _luma(light)
-    exposure = fields.patches(len(images), 3, _size(images), generator, images.device).mul_(p["uneven"]).exp_()
-    exposure.mul_(p["gain"].square()).mul_(torch.addcmul(1 - p["toe"], level, p["toe"]))
-    exposure.addcmul_(level.square_().square_().square_(), p["lamps"])
+    light = _greyed(images, p).square_()
+    if _needed(p["uneven"], p["toe"], p["lamps"]):
+        level = _luma(light)
+        exposure = fields.patches(len(images), 3, _size(images), generator, images.device).mul_(p["uneven"]).exp_()
+        exposure.mul_(p["gain"].square()).mul_(torch.addcmul(1 - p["toe"], level, p["toe"]))
+        exposure.addcmul_(level.square_().square_().square_(), p["lamps"])
+    else:
+        exposure = p["gain"].square()
     light.mul_(exposure).mul_(p["cast"])
-    deviation = torch.addcmul(p["read"].square(), light, p["shot"].square()).sqrt_()
-    light.addcmul_(torch.randn(light.shape, generator=generator, device=light.device), deviation)
-    return light.clamp_(min=0).sqrt_().mul_(255).round_().div_(255)  # So few levels are left that their steps show.
+    if _needed(p["shot"], p["read"]):
+        deviation = torch.addcmul(p["read"].square(), light, p["shot"].square()).sqrt_()
+        light.addcmul_(torch.randn(light.shape, generator=generator, device=light.device), deviation).clamp_(min=0)
+    return light.sqrt_().mul_(255).round_().div_(255)  # So few levels are left that their steps show.
 
 
 def overexposure(images: Tensor, p: Parameters, generator: torch.Generator) -> Tensor:
     """More light than the sensor holds: the excess blooms, the sun glares, and the rest clips."""
     size = _size(images)
-    canvas = fields.canvas(size, 48, 48)
     light = images.mul_(p["gain"]).square_()
-    glow = F.interpolate(light, canvas, mode="bilinear").sub_(1).clamp_(0, 3).mul_(p["bloom"])
-    glow = _box_blur(_box_blur(glow, 1), 1)
-    falloff = fields.distance_squared(p["sun"], canvas).div_(p["sun_radius"].square()).add_(1).square_()
-    light.add_(fields.resize(glow.addcdiv_(p["glare"], falloff).add_(p["flare"]), size)).mul_(p["cast"])
-    rolled_off = light.tanh()
-    return light.clamp_(max=1).lerp_(rolled_off, p["shoulder"]).sqrt_()
+    if _needed(p["bloom"], p["glare"], p["flare"]):
+        canvas = fields.canvas(size, 48, 48)
+        glow = F.interpolate(light, canvas, mode="bilinear").sub_(1).clamp_(0, 3).mul_(p["bloom"])
+        glow = _box_blur(_box_blur(glow, 1), 1)
+        falloff = fields.distance_squared(p["sun"], canvas).div_(p["sun_radius"].square()).add_(1).square_()
+        light.add_(fields.resize(glow.addcdiv_(p["glare"], falloff).add_(p["flare"]), size))
+    light.mul_(p["cast"])
+    if _needed(p["shoulder"]):
+        rolled_off = light.mul(2).sigmoid_().mul_(2).sub_(1)  # tanh, which is itself much slower on a CPU
+        light.clamp_(max=1).lerp_(rolled_off, p["shoulder"])
+    return light.sqrt_()
+
+
+def _needed(*strengths: Tensor) -> bool:
+    """Whether a step does anything. Asking a GPU would mean waiting for it, so there every step runs."""
+    return not strengths[0].is_cpu or any(strength.any() for strength in strengths)
 
 
 def _dull(images: Tensor, p: Parameters) -> Tensor:
     """What wet air does to the scene behind it: less colour, and less detail."""
-    size = _size(images)
-    half = F.interpolate(images, fields.canvas(size, 1, fields.SIDE // 2), mode="bilinear")
-    images.lerp_(fields.resize(half, size), p["blur"])
-    return images.lerp_(_luma(images), p["grey"])
+    if _needed(p["blur"]):
+        size = _size(images)
+        half = F.interpolate(images, fields.canvas(size, 1, fields.SIDE // 2), mode="bilinear")
+        images.lerp_(fields.resize(half, size), p["blur"])
+    return _greyed(images, p)
+
+
+def _greyed(images: Tensor, p: Parameters) -> Tensor:
+    return images.lerp_(_luma(images), p["grey"]) if _needed(p["grey"]) else images
 
 
 def _box_blur(field: Tensor, reach: int) -> Tensor:
-    return F.avg_pool2d(F.pad(field, (reach,) * 4, mode="replicate"), 2 * reach + 1, 1)
+    width = 2 * reach + 1
+    field = F.pad(field, (reach,) * 4, mode="replicate")
+    return field.unfold(2, width, 1).mean(4).unfold(3, width, 1).mean(4)  # Several times avg_pool2d's speed on a CPU
 
 
 def _luma(images: Tensor) -> Tensor:
