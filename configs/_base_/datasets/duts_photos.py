@@ -1,0 +1,34 @@
+# The shipped models' data: DUTS-TR, and real photos that teach the weather head alone. A quarter of those is held out.
+_base_ = "./duts.py"
+train_pipeline = [
+    dict(type="LoadImageFromFile"),
+    dict(type="LoadAnnotations"),
+    dict(type="RandomBackgroundCrop", prob=0.06),
+    dict(type="RandomBoundaryClip", max_share=0.2),
+    dict(type="RandomRotation", degrees=10, prob=0.2),
+    dict(type="SaliencyResize", size=_base_.size),
+    dict(type="RandomFlip", prob=0.5),
+    dict(type="PackSaliencyInputs"),
+]
+photos = dict(
+    type="WeatherPhotoDataset",
+    data_root="data/weather_photos",
+    data_prefix=dict(rain="rainy", fog="foggy", clean="cloudy"),
+    hold_out=0.25,
+)
+train_dataloader = dict(
+    batch_size=32,
+    num_workers=12,
+    dataset=dict(
+        _delete_=True,
+        type="ConcatDataset",
+        datasets=[
+            _base_.train_dataloader.dataset | dict(pipeline=train_pipeline),
+            photos | dict(pipeline=train_pipeline),
+        ],
+    ),
+)
+# Validation is on the held-out photos, and selects nothing.
+val_dataloader = _base_.test_dataloader | dict(dataset=photos | dict(subset="val", pipeline=_base_.test_pipeline))
+val_evaluator = dict(type="SaliencyMetric")
+val_cfg = dict(type="FastValLoop")

@@ -1,0 +1,3 @@
+# Table 10: the MSFM's depth.
+_base_ = "../wfanet_pvtv2-b2-r18_1xb6-50e_wxsod-384x384.py"
+model = dict(decode_head=dict(num_units=5))

@@ -1,0 +1,15 @@
+_base_ = [
+    "../_base_/models/wfanet_light.py",
+    "../_base_/datasets/duts_photos.py",
+    "../_base_/schedules/adamw_cosine.py",
+    "../_base_/default_runtime.py",
+]
+model = dict(
+    data_preprocessor=dict(weather=dict(type="RandomWeather", clean=0.2)),
+    backbone=dict(
+        type="AdaptedViT", model_name="vit_base_patch14_dinov2.lvd142m", img_size=448, stem_channels=(24, 48, 64)
+    ),
+    decode_head=dict(channels=(24, 48, 96, 144)),
+)
+train_cfg = dict(max_epochs=15)
+default_hooks = dict(checkpoint=dict(interval=5))

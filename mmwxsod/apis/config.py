@@ -1,0 +1,36 @@
+"""Reading a config by name or path, with the command line's changes."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+
+from mmwxsod import plugin  # noqa: F401
+from mmwxsod.errors import MMWXSODError
+from mmwxsod.files import PathLike
+from mmwxsod.zoo import CONFIGS, find_config
+
+
+def load_config(name: PathLike, options: dict[str, Any] | None = None, data_root: PathLike | None = None) -> Config:
+    """`options` are dotted keys, as for --cfg-options. `data_root` replaces that of every `WXSODDataset`."""
+    os.environ.setdefault("MMWXSOD_CONFIGS", str(CONFIGS))  # Outside configs inherit through it.
+    path = find_config(name)
+    if path.suffix not in (".py", ".json", ".yaml", ".yml"):
+        raise MMWXSODError(f"{path} is not a config. Give the config first, then the checkpoint.")
+    config = Config.fromfile(path)
+    for loader in ("train_dataloader", "val_dataloader", "test_dataloader") if data_root is not None else ():
+        for dataset in _datasets(config.get(loader)):
+            dataset["data_root"] = str(data_root)
+    config.merge_from_dict(options or {})
+    config.setdefault("work_dir", str(Path("work_dirs", path.stem)))
+    return config
+
+
+def _datasets(node: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(node, dict) and node.get("type") == "WXSODDataset":
+        yield node
+    elif isinstance(node, dict | list | tuple):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from _datasets(child)

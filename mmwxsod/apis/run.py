@@ -1,0 +1,54 @@
+"""Training and testing a config."""
+
+import copy
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.config import Config
+from mmengine.runner import Runner
+from mmseg.registry import RUNNERS
+
+from mmwxsod.errors import MMWXSODError
+from mmwxsod.files import PathLike
+from mmwxsod.zoo import find_weights
+
+
+def build_runner(config: Config) -> Runner:
+    if config.get("launcher", "none") == "none" and "LOCAL_RANK" in os.environ and "WORLD_SIZE" in os.environ:
+        config.launcher = "pytorch"  # Under torchrun, the ranks would otherwise each train alone in one folder.
+    return RUNNERS.build(config) if "runner_type" in config else Runner.from_cfg(config)
+
+
+def train(config: Config, amp: bool = False) -> Runner:
+    """`amp` is fp16 with loss scaling, for GPUs that have no bf16. Returns the finished runner."""
+    config = copy.deepcopy(config)
+    if amp and torch.cuda.is_available():
+        config.optim_wrapper.update(type="AmpOptimWrapper", loss_scale="dynamic")
+    runner = build_runner(config)
+    runner.train()
+    return runner
+
+
+def test(
+    config: Config, checkpoint: PathLike, out: PathLike | None = None, split: str | None = None, tta: bool = False
+) -> dict[str, Any]:
+    """Returns the scores, and writes them in full to `scores.json` in the work directory. `out` gets the maps."""
+    config = copy.deepcopy(config)
+    config.load_from, config.resume = str(find_weights(checkpoint)), False
+    dataset = config.test_dataloader.dataset
+    if split is not None:
+        dataset.update(split=split, data_prefix=None)
+    if tta:
+        if "tta_model" not in config:
+            raise MMWXSODError("Test-time augmentation needs tta_model and tta_pipeline in the config.")
+        dataset.pipeline = config.tta_pipeline
+        config.model = {**config.tta_model, "module": config.model}
+    evaluators = config.test_evaluator if isinstance(config.test_evaluator, list) else [config.test_evaluator]
+    for evaluator in evaluators:
+        if out is not None:
+            evaluator["output_dir"] = str(out)
+        if evaluator["type"] == "SaliencyMetric":
+            evaluator.setdefault("report_file", str(Path(config.work_dir, "scores.json")))
+    return build_runner(config).test()

@@ -1,0 +1,17 @@
+"""Shrink a checkpoint to the compact form that the shipped models have."""
+
+import argparse
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("checkpoint", help="a checkpoint from `mmwxsod train`")
+    parser.add_argument("target", type=Path, help="the .safetensors to write")
+
+
+def run(args: argparse.Namespace) -> int:
+    from mmwxsod.apis.publish import publish
+
+    publish(args.checkpoint, args.target)
+    print(f"Wrote {args.target} ({args.target.stat().st_size / 1e6:.1f} MB).")
+    return 0

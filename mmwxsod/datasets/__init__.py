@@ -1,0 +1,23 @@
+"""The registered datasets and transforms."""
+
+from mmwxsod.datasets.loading import PackSaliencyInputs
+from mmwxsod.datasets.transforms import (
+    RandomBackgroundCrop,
+    RandomBoundaryClip,
+    RandomQuarterTurn,
+    RandomRotation,
+    SaliencyResize,
+)
+from mmwxsod.datasets.weather_photos import WeatherPhotoDataset
+from mmwxsod.datasets.wxsod import WXSODDataset
+
+__all__ = [
+    "PackSaliencyInputs",
+    "RandomBackgroundCrop",
+    "RandomBoundaryClip",
+    "RandomQuarterTurn",
+    "RandomRotation",
+    "SaliencyResize",
+    "WXSODDataset",
+    "WeatherPhotoDataset",
+]

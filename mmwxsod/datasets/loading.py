@@ -1,0 +1,62 @@
+"""The two ends of a pipeline: reading the files, and packing the result."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from mmcv.transforms import BaseTransform
+from mmengine.structures import PixelData
+from mmseg.registry import TRANSFORMS
+from mmseg.structures import SegDataSample
+
+from mmwxsod.errors import MMWXSODError
+from mmwxsod.images import read_image, read_mask
+from mmwxsod.structures import IGNORE_INDEX
+
+Results = dict[str, Any]
+
+
+def load_image(results: Results) -> Results:
+    image = cv2.cvtColor(read_image(results["img_path"]), cv2.COLOR_RGB2BGR)  # mmseg's transforms expect BGR.
+    return {**results, "img": image, "img_shape": image.shape[:2], "ori_shape": image.shape[:2]}
+
+
+def load_mask(results: Results) -> Results:
+    """Adds `gt_seg_map` of 0 and 1, at the original size. A photo with no mask gets IGNORE_INDEX throughout."""
+    path, (height, width) = results["seg_map_path"], results["ori_shape"]
+    mask = np.full((height, width), IGNORE_INDEX, np.uint8) if path is None else (read_mask(path) > 128).view(np.uint8)
+    if mask.shape != (height, width):
+        raise MMWXSODError(
+            f"The mask {path} is {mask.shape[1]}x{mask.shape[0]}, but {results['img_path']} is {width}x{height}."
+        )
+    return {**results, "gt_seg_map": mask, "seg_fields": ["gt_seg_map"]}
+
+
+def with_our_readers(pipeline: Any) -> Any:
+    """The pipeline with the stock loaders replaced, at any depth.
+
+    Configs must use the stock names, which mmseg's inference APIs look for. But the stock mask loader keeps 255, the
+    ignore index, as the foreground, and skips the EXIF rotation that images get.
+    """
+    if isinstance(pipeline, list | tuple):
+        return [with_our_readers(step) for step in pipeline]
+    if not isinstance(pipeline, dict):
+        return pipeline
+    if "transforms" in pipeline:
+        return {**pipeline, "transforms": with_our_readers(pipeline["transforms"])}
+    return {"LoadImageFromFile": load_image, "LoadAnnotations": load_mask}.get(pipeline["type"], pipeline)
+
+
+@TRANSFORMS.register_module()
+class PackSaliencyInputs(BaseTransform):
+    """`PackSegInputs` that keeps the weather label, and copies and widens nothing."""
+
+    meta_keys = ("img_path", "seg_map_path", "ori_shape", "img_shape", "flip", "flip_direction", "weather")
+
+    def transform(self, results: Results) -> Results:
+        sample = SegDataSample(metainfo={key: results[key] for key in self.meta_keys if key in results})
+        if "gt_seg_map" in results:
+            sample.gt_sem_seg = PixelData(data=torch.from_numpy(np.ascontiguousarray(results["gt_seg_map"]))[None])
+        image = torch.from_numpy(np.ascontiguousarray(results["img"])).permute(2, 0, 1)
+        return {"inputs": image, "data_samples": sample}

@@ -1,0 +1,47 @@
+"""WXSOD, and any other pair of image and mask folders."""
+
+import difflib
+from pathlib import Path
+from typing import Any
+
+from mmseg.registry import DATASETS
+
+from mmwxsod.datasets.base import SaliencyDataset
+from mmwxsod.errors import MMWXSODError
+from mmwxsod.folders import pair_by_stem, wxsod_root
+from mmwxsod.taxonomy import NO_WEATHER, SPLITS, WEATHERS, split_stem
+
+
+@DATASETS.register_module()
+class WXSODDataset(SaliencyDataset):
+    """Reads one `split` of WXSOD under `data_root`, or the two folders of `data_prefix`, which takes precedence.
+
+    Images and masks pair by stem. The weather is the end of the stem: WXSOD's splits must name one, others may.
+    """
+
+    def __init__(
+        self, data_root: str = "", split: str | None = None, data_prefix: dict[str, str] | None = None, **kwargs: Any
+    ) -> None:
+        if set(data_prefix or ()) != {"img_path", "seg_map_path"} and (data_prefix or split not in SPLITS):
+            raise MMWXSODError(
+                f"WXSODDataset needs a split ({', '.join(SPLITS)}) or data_prefix=dict(img_path=..., "
+                f"seg_map_path=...), but has split={split!r} and data_prefix={data_prefix}."
+            )
+        self.split = split
+        super().__init__(data_root=str(data_root), data_prefix=data_prefix or {}, **kwargs)
+
+    def list_samples(self) -> list[dict[str, Any]]:
+        if self.data_prefix:
+            images, masks = Path(self.data_prefix["img_path"]), Path(self.data_prefix["seg_map_path"])
+        else:
+            images, masks = (wxsod_root(self.data_root) / str(self.split) / name for name in ("input", "gt"))
+        samples = []
+        for image, mask in pair_by_stem(images, masks):
+            scene, weather = split_stem(image.stem)
+            if weather is None and images.parent.name in SPLITS:
+                close = difflib.get_close_matches(image.stem.rpartition("_")[2], WEATHERS, n=1)
+                hint = f"Did you mean {close[0]}?" if close else f"The weathers are {', '.join(WEATHERS)}."
+                raise MMWXSODError(f"{image} is not named <scene>_<weather>. {hint}")
+            label = NO_WEATHER if weather is None else WEATHERS.index(weather)
+            samples.append(dict(scene=scene, img_path=str(image), seg_map_path=str(mask), weather=label))
+        return samples

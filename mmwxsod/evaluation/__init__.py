@@ -1,0 +1,5 @@
+"""The registered metric."""
+
+from mmwxsod.evaluation.saliency_metric import SaliencyMetric
+
+__all__ = ["SaliencyMetric"]

@@ -1,0 +1,63 @@
+"""A frozen vision transformer with adapters, and a thin convolutional stem for the edges that its patches lose."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import timm
+import torch
+from mmseg.registry import MODELS
+from torch import Tensor, nn
+
+from mmwxsod.models.backbones.timm_backbone import TimmBackbone
+from mmwxsod.models.layers.cnr import CNR
+from mmwxsod.models.layers.lora import LoRALinear
+from mmwxsod.models.layers.resize import resize
+
+
+@MODELS.register_module()
+class AdaptedViT(TimmBackbone):
+    """Returns the stem's maps at strides 2, 4 and 8, then the blocks of `out_indices`, normalised and joined.
+
+    The transformer sees an image of `input_size` resized to `img_size`, which sets its cost; other sizes in proportion.
+    """
+
+    def __init__(
+        self,
+        model_name: str,
+        img_size: int,
+        input_size: int = 384,
+        rank: int = 16,
+        out_indices: Sequence[int] = (2, 5, 8, 11),
+        stem_channels: Sequence[int] = (16, 32, 64),
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(model_name, img_size=img_size, dynamic_img_size=True, **kwargs)
+        self.scale, self.out_indices = img_size / input_size, list(out_indices)
+        self.model.requires_grad_(False)
+        for module in list(self.model.blocks.modules()):
+            for name, child in module.named_children():
+                if isinstance(child, nn.Linear):
+                    setattr(module, name, LoRALinear(child, rank))
+        self.stem = nn.ModuleList([CNR(3, stem_channels[0], stride=2)])
+        for narrow, wide in pairwise(stem_channels):
+            self.stem.append(nn.Sequential(CNR(narrow, wide, stride=2), CNR(wide, wide)))
+
+    def forward(self, image: Tensor) -> tuple[Tensor, ...]:
+        details = [image]
+        for stage in self.stem:
+            details.append(stage(details[-1]))
+        patch = self.model.patch_embed.patch_size[0]
+        grid = [max(round(side * self.scale / patch), 1) for side in image.shape[2:]]
+        tokens = self.model.forward_intermediates(
+            resize(image, [patch * side for side in grid]),
+            indices=self.out_indices,
+            norm=True,
+            output_fmt="NLC",
+            intermediates_only=True,
+        )
+        joined = torch.cat([block.to(details[-1].dtype) for block in tokens], dim=2)  # (B, h w, C)
+        return (*details[1:], joined.unflatten(1, grid).permute(0, 3, 1, 2))
+
+    def _create(self, **weights: Any) -> nn.Module:
+        return timm.create_model(self.model_name, num_classes=0, weight_init="skip", **self.kwargs, **weights)

@@ -1,0 +1,37 @@
+"""Checking that the OpenMMLab stack is whole before it is imported, since its own errors name no cure."""
+
+from importlib.metadata import distributions
+from importlib.util import find_spec
+
+from mmwxsod.errors import MMWXSODError
+
+# Import name: upstream's distributions, then the maintained fork's.
+PROVIDERS = {
+    "mmengine": ({"mmengine", "mmengine-lite"}, "onedl-mmengine"),
+    "mmcv": ({"mmcv", "mmcv-lite", "mmcv-full"}, "onedl-mmcv"),
+    "mmseg": ({"mmsegmentation"}, "onedl-mmsegmentation"),
+}
+
+
+def check_stack() -> None:
+    installed = {distribution.metadata["Name"].lower().replace("_", "-") for distribution in distributions()}
+    upstream = sorted(installed & set().union(*(names for names, _ in PROVIDERS.values())))
+    forks = [fork for _, fork in PROVIDERS.values()]
+    if upstream and (mixed := sorted(installed.intersection(forks))):
+        raise MMWXSODError(
+            f"Upstream OpenMMLab packages and their forks share files and are both installed: run `pip uninstall "
+            f"{' '.join(upstream + mixed)}`, then `pip install {' '.join(forks)}`."
+        )
+    if missing := [module for module in PROVIDERS if find_spec(module) is None]:
+        names = [min(PROVIDERS[module][0], key=len) if upstream else PROVIDERS[module][1] for module in missing]
+        raise MMWXSODError(f"The OpenMMLab stack lacks {', '.join(missing)}: run `pip install {' '.join(names)}`.")
+    check_opencv()
+
+
+def check_opencv() -> None:
+    try:
+        import cv2  # noqa: F401
+    except ImportError as error:
+        lacks_library = ".so" in str(error)
+        cure = "apt-get install libgl1 libglib2.0-0" if lacks_library else "pip install opencv-python"
+        raise MMWXSODError(f"OpenCV cannot be loaded ({error}): run `{cure}`.") from error
