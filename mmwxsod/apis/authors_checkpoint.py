@@ -2,12 +2,10 @@
 
 import re
 
-from mmengine.registry import DefaultScope
-from mmseg.registry import MODELS
 from timm.models.pvt_v2 import checkpoint_filter_fn
 from torch import Tensor
 
-from mmwxsod.apis.config import load_config
+from mmwxsod.apis.config import build_model, load_config
 from mmwxsod.checkpoints import describe, read_checkpoint, write_checkpoint
 from mmwxsod.datasets import WXSODDataset
 from mmwxsod.errors import MMWXSODError
@@ -65,8 +63,7 @@ def import_checkpoint(source: PathLike, target: PathLike) -> None:
         "state_dict": convert_state(read_checkpoint(source)["state_dict"]),
         "meta": {"mmwxsod": describe(config), "cfg": config.pretty_text, "dataset_meta": WXSODDataset.METAINFO},
     }
-    with DefaultScope.overwrite_default_scope("mmseg"):
-        load_weights(MODELS.build(config.model), checkpoint, source)
+    load_weights(build_model(config), checkpoint, source)
     write_checkpoint(target, checkpoint)
 
 

@@ -10,6 +10,7 @@ from mmengine.config import Config
 from mmwxsod import plugin  # noqa: F401
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.files import PathLike
+from mmwxsod.models.stored import build_for_inference
 from mmwxsod.zoo import CONFIGS, find_config
 
 
@@ -26,6 +27,11 @@ def load_config(name: PathLike, options: dict[str, Any] | None = None, data_root
     config.merge_from_dict(options or {})
     config.setdefault("work_dir", str(Path("work_dirs", path.stem)))
     return config
+
+
+def build_model(config: Config) -> Any:
+    """The config's model as a WFANet, with random weights and no distiller. Nothing is downloaded."""
+    return build_for_inference(config.model)
 
 
 def _datasets(node: Any) -> Iterator[dict[str, Any]]:

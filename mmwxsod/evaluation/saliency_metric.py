@@ -80,7 +80,7 @@ class SaliencyMetric(BaseMetric):
             if NO_WEATHER not in (weather, predicted):
                 confusion[weather, predicted] += 1
         report: dict[str, Any] = {"all": {}, "by_weather": {}}
-        if any(record.measures is not None for record in results):
+        if any(measures is not None for measures, *_ in results):
             report = {
                 **summary.scores(),
                 "curves": {key: curve.tolist() for key, curve in summary.all.curves().items()},

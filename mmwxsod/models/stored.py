@@ -29,15 +29,22 @@ def load_model(name: PathLike, backbones: PathLike | None = None) -> Loaded:
     path = find_weights(name)
     checkpoint = read_checkpoint(path)
     description = description_of(checkpoint, path)
-    config = {**_vetted(description["model"], path), "distiller": None}
-    if config["type"] == "EncoderDecoder":  # WFANet holds the same parts under the same names, and adds `infer`.
-        config["type"] = "WFANet"
-    with DefaultScope.overwrite_default_scope("mmseg"):
-        model = MODELS.build(ConfigDict(config))
+    config = _vetted(description["model"], path)
+    config.pop("distiller", None)
+    model = build_for_inference(config)
     for backbone in _frozen_backbones(model).values() if backbones else ():
         backbone.pretrained = str(backbones)
     load_weights(model, checkpoint, path)
     return Loaded(model.eval(), {**description, "model": config})
+
+
+def build_for_inference(config: dict[str, Any]) -> Any:
+    """The WFANet of a config's `model`, with random weights and no distiller. Nothing is downloaded."""
+    config = {key: value for key, value in config.items() if key != "distiller"}
+    if config["type"] == "EncoderDecoder":  # WFANet holds the same parts under the same names, and adds `infer`.
+        config["type"] = "WFANet"
+    with DefaultScope.overwrite_default_scope("mmseg"):
+        return MODELS.build(ConfigDict(config))
 
 
 def load_weights(model: nn.Module, checkpoint: dict[str, Any], path: PathLike) -> None:
