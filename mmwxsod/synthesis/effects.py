@@ -87,7 +87,8 @@ def _dull(images: Tensor, p: Parameters) -> Tensor:
     """What wet air does to the scene behind it: less colour, and less detail."""
     if _needed(p["blur"]):
         size = _size(images)
-        half = F.interpolate(images, fields.canvas(size, 1, fields.SIDE // 2), mode="bilinear")
+        canvas = fields.canvas(size, 1, fields.SIDE // 2)
+        half = F.interpolate(images, canvas, mode="bilinear", antialias=size[0] > 3 * canvas[0])
         images.lerp_(fields.resize(half, size), p["blur"])
     return _greyed(images, p)
 
