@@ -6,6 +6,7 @@ from importlib.metadata import distributions
 from setuptools import find_namespace_packages, setup
 
 LIBRARIES = [
+    "filelock",
     "huggingface_hub",
     "jinja2",
     "matplotlib",

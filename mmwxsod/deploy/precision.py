@@ -7,6 +7,10 @@ from mmwxsod.errors import MMWXSODError
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
+def default_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
 def has_fast_bf16(device: torch.device) -> bool:
     """Elsewhere torch emulates bf16, more slowly than fp32."""
     if device.type == "cuda":

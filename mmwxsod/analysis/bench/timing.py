@@ -1,10 +1,13 @@
 """Timing two things fairly: in turn, in one run."""
 
+import re
 import statistics
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass
@@ -35,3 +38,27 @@ def now() -> float:
     if torch is not None and torch.cuda.is_initialized():
         torch.cuda.synchronize()
     return time.perf_counter()
+
+
+def peak_mib(function: Callable[[], object]) -> float | None:
+    """Call `function`, and return the most memory that it added: the GPU's if one is in use, else Linux's count."""
+    import torch
+
+    if torch.cuda.is_initialized():
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        function()
+        return (torch.cuda.max_memory_allocated() - before) / 2**20
+    with suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")  # Restarts the peak from the present size.
+    start = process_peak_mib()
+    function()
+    end = process_peak_mib()
+    return None if start is None or end is None else end - start
+
+
+def process_peak_mib() -> float | None:
+    """Linux only. getrusage would report the parent's peak, which a new process inherits."""
+    status = Path("/proc/self/status")
+    peak = re.search(r"VmHWM:\s*(\d+)", status.read_text()) if status.exists() else None
+    return int(peak[1]) / 1024 if peak else None
