@@ -29,6 +29,6 @@ train_dataloader = dict(
     ),
 )
 # Validation is on the held-out photos, and selects nothing.
-val_dataloader = _base_.test_dataloader | dict(dataset=photos | dict(subset="val", pipeline=_base_.test_pipeline))
+val_dataloader = dict(_base_.test_dataloader, dataset=photos | dict(subset="val", pipeline=_base_.test_pipeline))
 val_evaluator = dict(type="SaliencyMetric")
 val_cfg = dict(type="FastValLoop")

@@ -60,4 +60,8 @@ class AdaptedViT(TimmBackbone):
         return (*details[1:], joined.unflatten(1, grid).permute(0, 3, 1, 2))
 
     def _create(self, **weights: Any) -> nn.Module:
-        return timm.create_model(self.model_name, num_classes=0, weight_init="skip", **self.kwargs, **weights)
+        # timm's initialisation takes seconds, for weights that are then replaced. Skipping it leaves the tokens unset.
+        model = timm.create_model(self.model_name, num_classes=0, weight_init="skip", **self.kwargs, **weights)
+        for tokens in () if weights["pretrained"] else model.parameters(recurse=False):
+            nn.init.normal_(tokens, std=0.02)
+        return model
