@@ -11,5 +11,4 @@ model = dict(
     ),
     decode_head=dict(channels=(24, 48, 96, 144)),
 )
-train_cfg = dict(max_epochs=15)
-default_hooks = dict(checkpoint=dict(interval=5))
+default_hooks = dict(checkpoint=dict(interval=6))

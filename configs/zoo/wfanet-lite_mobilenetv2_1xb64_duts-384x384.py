@@ -5,7 +5,7 @@ model = dict(
     decode_head=dict(channels=(16, 32, 64, 96, 96)),
     distiller=dict(type="Distiller", teacher="small", teacher_channels=384, feature_weight=2.0),
 )
-optim_wrapper = dict(paramwise_cfg=dict(custom_keys={"backbone.model": dict(lr_mult=0.5)}))
+optim_wrapper = dict(optimizer=dict(lr=2e-3), paramwise_cfg=dict(custom_keys={"backbone.model": dict(lr_mult=0.5)}))
 train_dataloader = dict(batch_size=64)
-train_cfg = dict(max_epochs=60)
-default_hooks = dict(checkpoint=dict(interval=20))
+train_cfg = dict(max_epochs=42)
+default_hooks = dict(checkpoint=dict(interval=21))

@@ -1,5 +1,6 @@
 """Running a tensor function as fast as its job deserves."""
 
+import warnings
 from typing import Any
 
 import torch
@@ -17,14 +18,18 @@ def repays_compiling(device: torch.device, images: int) -> bool:
 
 def compiled_once(function: Function) -> Function:
     """`function`, compiled for the shapes of its first call. Others, such as a last short batch, run uncompiled."""
-    compiled = torch.compile(function, dynamic=False)
-    first: list[Any] = []
+    compiled: dict[Any, Function] = {}
 
     def run(*tensors: Tensor) -> dict[str, Tensor]:
-        shapes = [tensor.shape for tensor in tensors]
-        if not first:
-            first.extend(shapes)
-        return (compiled if shapes == first else function)(*tensors)
+        shapes = tuple(tensor.shape for tensor in tensors)
+        if not compiled:
+            compiled[shapes] = torch.compile(function, dynamic=False)
+        try:
+            return compiled.get(shapes, function)(*tensors)
+        except torch._dynamo.exc.TorchDynamoException as error:  # Such as a machine with no C compiler
+            warnings.warn(f"Compiling failed, so this run goes on without it: {error}", stacklevel=1)
+            compiled[shapes] = function
+            return function(*tensors)
 
     return run
 

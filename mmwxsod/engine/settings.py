@@ -28,7 +28,7 @@ def device_of(runner: Runner) -> torch.device:
     return next(runner.model.parameters()).device
 
 
-def fit_loader(runner: Runner, loader: Any) -> Any:
+def fit_loader(runner: Runner, loader: Any, persistent: bool = False) -> Any:
     """A data loader's config, fitted to this machine. Its `num_workers` is an upper limit."""
     if not isinstance(loader, dict):
         return loader
@@ -38,7 +38,7 @@ def fit_loader(runner: Runner, loader: Any) -> Any:
     cores //= int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     # On a CPU the network needs the cores, and is far slower than loading.
     loader["num_workers"] = min(loader.get("num_workers", 0), cores if on_gpu else cores // 4)
-    loader["persistent_workers"] = loader["num_workers"] > 0 and loader.get("persistent_workers", True)
+    loader["persistent_workers"] = persistent and loader["num_workers"] > 0
     loader.setdefault("pin_memory", on_gpu)
     has_views = any(isinstance(module, BaseTTAModel) for module in runner.model.modules())
     if isinstance(bare_model(runner).data_preprocessor, SaliencyDataPreProcessor) and not has_views:

@@ -49,7 +49,7 @@ class FastTrainLoop(EpochBasedTrainLoop):
 
     def __init__(self, runner: Runner, dataloader: dict[str, Any], compile: bool | None = None, **kwargs: Any) -> None:
         seeded = dict(type=SeededDataset, dataset=dataloader["dataset"])
-        super().__init__(runner, {**fit_loader(runner, dataloader), "dataset": seeded}, **kwargs)
+        super().__init__(runner, {**fit_loader(runner, dataloader, persistent=True), "dataset": seeded}, **kwargs)
         self.dataset = self.dataloader.dataset
         if not len(self.dataloader):
             raise MMWXSODError(f"The training set's {len(self.dataset)} images do not fill one batch on each rank.")
@@ -71,6 +71,12 @@ class FastTrainLoop(EpochBasedTrainLoop):
         if compile:
             runner.logger.info("Compiling the training step, which takes a few minutes the first time.")
         return GraphedStep(runner, half, compile)
+
+    def run(self) -> torch.nn.Module:
+        try:
+            return super().run()
+        finally:  # Stops the workers. At exit, torch would wait five seconds for each.
+            self.dataloader._iterator = None
 
     def run_epoch(self) -> None:
         self.dataset.seed.fill_(mix(self.runner.seed, self.epoch))

@@ -3,7 +3,7 @@ _base_ = "./duts.py"
 train_pipeline = [
     dict(type="LoadImageFromFile"),
     dict(type="LoadAnnotations"),
-    dict(type="RandomBackgroundCrop", prob=0.06),
+    dict(type="RandomBackgroundCrop", prob=0.1),
     dict(type="RandomBoundaryClip", max_share=0.2),
     dict(type="RandomRotation", degrees=10, prob=0.2),
     dict(type="SaliencyResize", size=_base_.size),

@@ -8,4 +8,4 @@ param_scheduler = [
     dict(type="LinearLR", start_factor=0.02, by_epoch=False, end=150),
     dict(type="CosineAnnealingLR", eta_min=0, by_epoch=False),  # over the whole run, whatever its length
 ]
-train_cfg = dict(type="FastTrainLoop", max_epochs=15, val_interval=1000)
+train_cfg = dict(type="FastTrainLoop", max_epochs=11, val_interval=1000)

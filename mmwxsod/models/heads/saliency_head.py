@@ -50,4 +50,5 @@ class SaliencyHead(BaseModule):
 
 
 def two_classes(z: Tensor) -> Tensor:
-    return torch.cat([torch.zeros_like(z), z], dim=1)
+    """`[0, z]`, as a product: Triton 3.6 crashes on a concatenation that is split again."""
+    return z * torch.arange(2, dtype=z.dtype, device=z.device)[:, None, None]

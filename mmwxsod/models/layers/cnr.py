@@ -6,13 +6,17 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.utils.fusion import fuse_conv_bn_weights
+
+from mmwxsod.models.layers.conv_relu import ConvReLU
 
 
 class CNR(nn.Sequential):
     def __init__(self, in_channels: int, out_channels: int, kernel_size: int = 3, stride: int = 1) -> None:
         conv = nn.Conv2d(in_channels, out_channels, kernel_size, stride, padding=kernel_size // 2)
         super().__init__(OrderedDict(conv=conv, norm=nn.BatchNorm2d(out_channels), relu=nn.ReLU(inplace=True)))
+
+    def fused(self) -> nn.Module:
+        return ConvReLU(self.conv, self.norm, self.norm.running_mean, self.norm.running_var)
 
 
 class PooledBatchNorm(nn.BatchNorm1d):
@@ -71,16 +75,10 @@ class SharedCNR(nn.Module):
         return self.norm(self.conv(x), level).relu_()
 
     def fused(self) -> nn.Module:
-        conv, norm, convs = self.conv, self.norm, _ConvPerLevel()
-        for mean, var in zip(norm.running_mean, norm.running_var, strict=True):
-            folded = nn.Conv2d(conv.in_channels, conv.out_channels, 3, padding=1, device="meta")
-            folded.weight, folded.bias = fuse_conv_bn_weights(
-                conv.weight, conv.bias, mean, var, norm.eps, norm.weight, norm.bias
-            )
-            convs.append(folded)
-        return convs
+        statistics = zip(self.norm.running_mean, self.norm.running_var, strict=True)
+        return _PerLevel(ConvReLU(self.conv, self.norm, mean, var) for mean, var in statistics)
 
 
-class _ConvPerLevel(nn.ModuleList):
+class _PerLevel(nn.ModuleList):
     def forward(self, x: Tensor, level: int) -> Tensor:
-        return self[level % len(self)](x).relu_()
+        return self[level % len(self)](x)
