@@ -1,0 +1,121 @@
+"""A model's parameters, MACs and FPS: as the paper counts them, and as they are executed here."""
+
+import copy
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.config import Config
+from torch.nn import functional as F
+from torch.overrides import BaseTorchFunctionMode, TorchFunctionMode
+from torch.utils.flop_counter import FlopCounterMode
+
+from mmwxsod.analysis.bench.long_form import long_form
+from mmwxsod.analysis.bench.timing import alternate
+from mmwxsod.analysis.figures import draw_table
+from mmwxsod.apis.config import build_model
+from mmwxsod.benchmark.tables import Column, Table
+from mmwxsod.checkpoints import describe
+from mmwxsod.deploy.accelerate import accelerate
+from mmwxsod.deploy.fold import fold
+from mmwxsod.errors import MMWXSODError
+from mmwxsod.files import PathLike
+from mmwxsod.models.wfanet import WFANet
+
+Size = tuple[int, int]
+
+COLUMNS = {
+    "trained_params": Column("Trained (M)", digits=2),
+    "executed_macs": Column("Executed MACs (G)", digits=2),
+    "executed_fps": Column("Executed FPS", digits=1),
+}
+SIDES = range(32, 2049)
+
+
+class _ThopCount(TorchFunctionMode):
+    """thop's rules: convolutions, linear layers, and norms at 4 an element, but not attention's products.
+
+    thop itself knows layers by their exact class, and would skip an adapted linear layer or a `LevelBatchNorm`.
+    """
+
+    macs = 0
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        output = func(*args, **kwargs)
+        if func in (F.conv1d, F.conv2d, F.linear):
+            self.macs += output.numel() * (args[1] if len(args) > 1 else kwargs["weight"])[0].numel()
+        elif func is F.conv_transpose2d:  # Its weights are (in, out / groups, k, k).
+            self.macs += output[:, 0].numel() * args[1].numel()
+        elif func in (F.batch_norm, F.layer_norm):
+            self.macs += output.numel() * (2 if kwargs.get("weight") is None else 4)
+        return output
+
+
+def paper_cost(model: WFANet, size: Size) -> dict[str, float]:
+    """`params` in millions, and `macs` in billions as the authors count them: with thop, on the long form."""
+    plain, count = long_form(model).eval(), _ThopCount()
+    with torch.no_grad(), count:
+        plain.infer(torch.zeros(1, 3, *size))
+    return {"params": sum(parameter.numel() for parameter in model.parameters()) / 1e6, "macs": count.macs / 1e9}
+
+
+def executed_macs(model: WFANet, size: Size) -> float:
+    """Billions, in every convolution and matrix product of the folded model, attention's included."""
+
+    def attention_flops(query: torch.Size, key: torch.Size, value: torch.Size, *_: Any, **__: Any) -> int:
+        return 2 * query[:-1].numel() * key[-2] * (key[-1] + value[-1])
+
+    # The counter does not know the CPU's fused attention, which older torch runs under a name that it knows.
+    fused = getattr(torch.ops.aten, "_scaled_dot_product_flash_attention_for_cpu", None)
+    counter = FlopCounterMode(display=False, custom_mapping={fused: attention_flops} if fused else {})
+    folded = fold(copy.deepcopy(model))
+    # Under any function mode, nn.MultiheadAttention gives up its single opaque kernel.
+    with torch.no_grad(), BaseTorchFunctionMode(), counter:
+        folded.infer(torch.zeros(1, 3, *size))
+    return counter.get_total_flops() / 2e9
+
+
+def frame_rates(
+    model: WFANet, size: Size, device: torch.device, dtype: torch.dtype, batch_size: int = 1, repeats: int = 10
+) -> dict[str, float]:
+    """Images a second through the network alone: `fps` for the long form in fp32, `executed_fps` for the fast path."""
+    inputs = torch.randn(batch_size, 3, *size, device=device)
+    fast_inputs = inputs.to(dtype, memory_format=torch.channels_last)
+    plain = torch.no_grad()(long_form(model).eval().to(device).infer)
+    fast = accelerate(fold(copy.deepcopy(model), dtype).to(device).infer)
+    calls = (lambda: plain(inputs), lambda: fast(fast_inputs))
+    alternate(*calls, repeats=4 if device.type == "cuda" else 1)  # Warm up; the third call records a CUDA graph.
+    seconds = alternate(*calls, repeats=repeats)
+    return {"fps": batch_size / seconds[0], "executed_fps": batch_size / seconds[1]}
+
+
+def input_size(config: Config, size: Size | None = None) -> Size:
+    """`size`, or else what the config's test pipeline resizes to, or else the paper's."""
+    height, width = size or describe(config)["input_size"] or (384, 384)
+    if height not in SIDES or width not in SIDES:
+        raise MMWXSODError(f"Each side must be {SIDES[0]} to {SIDES[-1]} pixels, not {height}x{width}.")
+    return height, width
+
+
+def cost_of(config: Config, size: Size | None = None, **timing: Any) -> dict[str, Any]:
+    """One row of the cost table. With `timing`, the arguments of `frame_rates`, it is timed too."""
+    size, model = input_size(config, size), build_model(config)
+    paper = paper_cost(model, size)
+    return {
+        "input": f"{size[0]}x{size[1]}",
+        "params": paper["params"],
+        "trained_params": sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad) / 1e6,
+        "macs": paper["macs"],
+        "executed_macs": executed_macs(model, size),
+        **(frame_rates(model, size, **timing) if timing else {}),
+    }
+
+
+def write_costs(rows: Mapping[str, Mapping[str, Any]], out: PathLike, note: str = "") -> Table:
+    """Write cost.{csv,md,tex,png,pdf} in `out`."""
+    table = Table(rows, label="Config", note=note, columns=COLUMNS)
+    table.write(Path(out, "cost"))
+    draw_table(table, ("params", "macs", "executed_macs", "fps", "executed_fps"), Path(out, "cost"))
+    return table

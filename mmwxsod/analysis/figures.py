@@ -1,0 +1,54 @@
+"""What the analyses' plots share: their style, the weathers' colours, and a table as a picture."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from mmwxsod.benchmark.tables import Table, printable
+from mmwxsod.files import PathLike, atomic_path
+from mmwxsod.taxonomy import WEATHERS
+
+WEATHER_COLOURS = dict(zip(WEATHERS, ("C2", "C0", "C9", "C7", "black", "C1", "C4", "C6", "C3"), strict=True))
+
+
+@contextmanager
+def saved_figure(
+    stem: PathLike, size: tuple[float, float], suffixes: Sequence[str] = ("png", "pdf")
+) -> Iterator[Figure]:
+    """A figure of `size` inches to draw on, which is then written as `stem`.png and .pdf."""
+    # Names are text, not mathematics; and publishers refuse Type 3 fonts.
+    with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False, "pdf.fonttype": 42}):
+        figure = Figure(figsize=size, layout="constrained")
+        yield figure
+        for suffix in suffixes:
+            with atomic_path(Path(f"{stem}.{suffix}")) as partial:
+                figure.savefig(partial, dpi=200)
+
+
+def draw_table(table: Table, keys: Sequence[str], stem: PathLike) -> None:
+    """A panel for each column of `keys` that the table has. Costs are bars; scores, which lie close, are dots."""
+    header, labels = table.header(), [printable(label) for label in table.rows]
+    keys = [key for key in keys if key in header]
+    size = (0.5 + 0.08 * max(map(len, labels)) + 2.1 * len(keys), 0.9 + 0.3 * len(labels))
+    with saved_figure(stem, size) as figure:
+        panels = figure.subplots(1, len(keys), sharey=True, squeeze=False)[0]
+        for axes, key in zip(panels, keys, strict=True):
+            column = header[key]
+            values = {y: float(v) for y, row in enumerate(table.rows.values()) if (v := row.get(key)) is not None}
+            if column.best:
+                axes.scatter(list(values.values()), list(values))
+            else:
+                axes.barh(list(values), list(values.values()), height=0.6)
+            for y, value in values.items():
+                text = f"{value:.{column.digits}f}"
+                axes.annotate(text, (value, y), (5, 0), textcoords="offset points", va="center", fontsize=8)
+            low, high = axes.get_xlim()
+            axes.set_xlim(low, high + 0.4 * (high - low))  # Room for the figures.
+            axes.set_title(column.heading, fontsize=10)
+            axes.locator_params(axis="x", nbins=3)
+            axes.grid(axis="x", alpha=0.3)
+        panels[0].set_yticks(range(len(labels)), labels, fontsize=9)
+        panels[0].set_ylim(len(labels) - 0.5, -0.5)

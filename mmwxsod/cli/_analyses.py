@@ -1,0 +1,81 @@
+"""The flags that the analyses share."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from mmwxsod.cli._runs import config_of
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be 1 or more, not {text}")
+    return int(text)
+
+
+def add_out(parser: argparse.ArgumentParser, default: str = "work_dirs/analysis") -> None:
+    parser.add_argument("-o", "--out", default=default, help="the folder for the results (default: %(default)s)")
+
+
+def add_configs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("configs", nargs="+", metavar="CONFIG", help="a config file, or a name from `mmwxsod configs`")
+    parser.add_argument(
+        "--cfg-options", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="override entries in each"
+    )
+
+
+def add_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", help="such as cpu or cuda:1 (default: the GPU if there is one)")
+    parser.add_argument("--precision", choices=["auto", "fp32", "bf16", "fp16"], default="auto")
+
+
+def add_model(parser: argparse.ArgumentParser, several: bool = False) -> None:
+    text = "lite, small, base or a checkpoint (default: small)"
+    if several:
+        parser.add_argument("--model", action="append", help=f"{text}; repeat it to compare models")
+    else:
+        parser.add_argument("--model", default="small", help=text)
+    add_device(parser)
+
+
+def labelled(names: Sequence[str]) -> dict[str, str]:
+    """Each name by a short label. For a path that is its shortest unique ending, without a config's `.py`."""
+    from mmwxsod.benchmark.layout import unique_suffixes
+
+    paths = {Path(os.path.abspath(name)): name for name in names}  # noqa: PTH100 (links keep their names)
+    return {label.removesuffix(".py"): paths[path] for path, label in unique_suffixes(list(paths)).items()}
+
+
+def configs_of(args: argparse.Namespace) -> dict[str, Any]:
+    unset = dict.fromkeys(("work_dir", "fp32", "launcher", "local_rank", "data_root"))
+    with redirect_stdout(sys.stderr):  # mmengine comments on some configs, which would spoil --json.
+        return {
+            label: config_of(argparse.Namespace(config=name, cfg_options=args.cfg_options, **unset))
+            for label, name in labelled(args.configs).items()
+        }
+
+
+def device_of(args: argparse.Namespace) -> tuple[Any, Any]:
+    """The torch device and dtype."""
+    from mmwxsod.apis.prediction.batches import choose_device
+    from mmwxsod.deploy.precision import inference_dtype
+
+    device = choose_device(args.device)
+    return device, inference_dtype(args.precision, device)
+
+
+def internals_of(args: argparse.Namespace) -> dict[str, Any]:
+    from mmwxsod import plugin  # noqa: F401 (it checks the stack)
+    from mmwxsod.analysis.internals import Internals
+
+    return {label: Internals(name, *device_of(args)) for label, name in labelled(args.model or ["small"]).items()}
+
+
+def predictor_of(args: argparse.Namespace) -> Any:
+    from mmwxsod import Predictor
+
+    return Predictor(args.model, args.device, args.precision)
