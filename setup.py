@@ -14,6 +14,7 @@ LIBRARIES = [
     "pillow>=10.1",
     "rich",
     "safetensors",
+    "scipy",
     "timm>=1.0.15",
     "torch>=2.1",
     "torchvision",

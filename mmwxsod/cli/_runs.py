@@ -19,6 +19,15 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--local-rank", "--local_rank", help=argparse.SUPPRESS)
 
 
+def leave_group() -> None:
+    """A rank that exits while another still talks to it, or with the group alive, can abort the job at its very end."""
+    import torch
+
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        torch.distributed.barrier()
+        torch.distributed.destroy_process_group()
+
+
 def config_of(args: argparse.Namespace) -> Any:
     from mmwxsod.errors import MMWXSODError
     from mmwxsod.stack import check_stack

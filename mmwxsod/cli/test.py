@@ -2,7 +2,7 @@
 
 import argparse
 
-from mmwxsod.cli._runs import add_run_arguments, config_of
+from mmwxsod.cli._runs import add_run_arguments, config_of, leave_group
 from mmwxsod.taxonomy import SPLITS
 
 
@@ -29,4 +29,5 @@ def run(args: argparse.Namespace) -> int:
         if args.show_dir:
             config.visualizer.save_dir = args.show_dir
     test(config, args.checkpoint, args.out, args.split, args.tta)
+    leave_group()
     return 0

@@ -2,7 +2,7 @@
 
 import argparse
 
-from mmwxsod.cli._runs import add_run_arguments, config_of
+from mmwxsod.cli._runs import add_run_arguments, config_of, leave_group
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,4 +18,5 @@ def run(args: argparse.Namespace) -> int:
     if args.resume:
         config.resume, config.load_from = True, None  # A fine-tuning config's load_from is where it began.
     train(config, args.amp)
+    leave_group()
     return 0

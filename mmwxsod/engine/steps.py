@@ -1,5 +1,6 @@
 """Two ways to take a training step. Each returns its losses as tensors, without waiting for the device."""
 
+import gc
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
@@ -34,12 +35,14 @@ class PlainStep:
 class GraphedStep:
     """The forward and backward passes as one CUDA graph, so that a step costs the host almost nothing.
 
-    The gradients land in one flat buffer, which one all-reduce averages over the ranks. `autograd.grad` never
-    reaches the hooks through which DistributedDataParallel would do that.
+    The gradients land in one flat buffer, which one all-reduce averages over the ranks. That replaces
+    DistributedDataParallel, whose autograd hooks are tied to the default stream and cannot be recorded.
     """
 
     def __init__(self, runner: Runner, half: torch.dtype | None, compile: bool) -> None:
         self.runner, self.model = runner, bare_model(runner)
+        runner.model = self.model
+        gc.collect()  # The wrapper's hooks go only when it does.
         self.parameters = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
         # Each starts on a 16-byte boundary, where fused optimisers use vector loads.
         sizes = [-(-parameter.numel() // 4) * 4 for parameter in self.parameters]

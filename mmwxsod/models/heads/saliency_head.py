@@ -30,6 +30,7 @@ class SaliencyHead(BaseModule):
         """`saliency`, z (B, 1, H, W) at `size`, and any other map that the loss needs."""
         raise NotImplementedError
 
+    @torch.compiler.disable  # Triton 3.6 crashes on the kernel that these fuse into. It would save 1% of a step.
     def losses(self, logits: dict[str, Tensor], masks: Tensor) -> dict[str, Tensor]:
         z = two_classes(logits["saliency"].float())
         return {str(loss.loss_name): loss(z, masks.long(), ignore_index=255) for loss in self.loss_decode}
@@ -50,5 +51,5 @@ class SaliencyHead(BaseModule):
 
 
 def two_classes(z: Tensor) -> Tensor:
-    """`[0, z]`, as a product: Triton 3.6 crashes on a concatenation that is split again."""
+    """(B, 1, H, W) to `[0, z]`."""
     return z * torch.arange(2, dtype=z.dtype, device=z.device)[:, None, None]
