@@ -3,4 +3,17 @@
 Importing this package loads no torch. `mmwxsod.plugin` registers the components with MMSegmentation.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mmwxsod.apis.prediction.predictor import Prediction, Predictor
+
+__all__ = ["Prediction", "Predictor"]
 __version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("mmwxsod.apis.prediction.predictor"), name)

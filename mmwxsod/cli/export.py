@@ -1,0 +1,24 @@
+"""Write a model as ONNX, and check it against torch.
+
+It takes RGB uint8 `pixels` (batch, H, W, 3), and gives the probabilities `saliency` (batch, H, W) and, where the model
+has them, `weather` (batch, 9) and `severity` (batch).
+"""
+
+import argparse
+
+from mmwxsod.cli._models import add_model_arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--out", required=True, help="the .onnx file to write")
+    add_model_arguments(parser, runs=False)
+    parser.add_argument("--size", type=int, nargs=2, metavar=("H", "W"), help="default: the size it was tested at")
+
+
+def run(args: argparse.Namespace) -> int:
+    from mmwxsod import plugin  # noqa: F401
+    from mmwxsod.deploy.onnx_export import export_onnx
+
+    difference = export_onnx(args.model, args.out, args.size, args.backbones)
+    print(f"Wrote {args.out}. Under ONNX Runtime, its outputs are within {difference:.0e} of torch's.")
+    return 0
