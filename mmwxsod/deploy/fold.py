@@ -8,6 +8,7 @@ from timm.layers import BatchNormAct2d
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
+from mmwxsod.deploy.pointwise_linear import PointwiseLinear
 from mmwxsod.models.layers.cnr import LevelBatchNorm
 from mmwxsod.models.probe import probe_image
 from mmwxsod.models.wfanet import WFANet
@@ -26,6 +27,9 @@ def fold(model: WFANet, dtype: torch.dtype = torch.float32) -> WFANet:
             conv.weight, conv.bias, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
         )
         _replace(model, name, norm.act if isinstance(norm, BatchNormAct2d) else nn.Identity())
+    for name, module in list(model.named_modules()):
+        if dtype == torch.float32 and type(module) is nn.Linear:
+            _replace(model, name, PointwiseLinear(module))
     # Norms take half-precision inputs with fp32 statistics, which keeps a small variance around a large mean.
     exact = (nn.modules.batchnorm._BatchNorm, LevelBatchNorm, type(model.data_preprocessor))
     for module in model.modules():
@@ -65,7 +69,7 @@ def _foldable(model: WFANet) -> list[tuple[nn.Conv2d, str]]:
         hook.remove()
 
     readers: Counter[Any] = Counter()
-    unvisited = list({output.grad_fn for output in outputs.values()})
+    unvisited: list[Any] = list({output.grad_fn for output in outputs.values()})
     while unvisited:
         for node, _ in unvisited.pop().next_functions:
             readers[node] += 1

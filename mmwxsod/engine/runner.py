@@ -35,7 +35,7 @@ class WXSODRunner(Runner):
 
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
         if is_fast(self):
-            model = model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            model = model.to(memory_format=torch.channels_last)
         if not self.distributed or torch.cuda.is_available() or is_model_wrapper(model):
             return super().wrap_model(model_wrapper_cfg, model)
         unused = self.cfg.get("find_unused_parameters", False)
@@ -84,5 +84,5 @@ class WXSODRunner(Runner):
         """Download no pretrained backbone that a checkpoint is about to replace."""
         for module in self.model.modules() if self._load_from is not None else ():
             if isinstance(module, TimmBackbone) or getattr(module, "init_cfg", None):
-                module._is_init = True  # type: ignore[assignment]
+                module._is_init = True
         super()._init_model_weights()

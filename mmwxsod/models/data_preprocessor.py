@@ -34,7 +34,7 @@ class SaliencyDataPreProcessor(BaseDataPreprocessor):
         self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1), persistent=False)
         self.register_buffer("std", torch.tensor(std).view(3, 1, 1), persistent=False)
         self.divide_by_max = divide_by_max
-        self.weather = weather and MODELS.build(weather)
+        self.weather = MODELS.build(weather) if weather else None
 
     def normalize(self, rgb: Tensor) -> Tensor:
         """RGB (B, 3, H, W) in [0, 1], to the network's input."""

@@ -54,7 +54,7 @@ class WFANet(EncoderDecoder):
             self.neck = MODELS.build(fill_in(neck, in_channels=[x.shape[1] for x in features]))
             features = probe(self.neck, features)
         widths, weather_width = [x.shape[1] for x in features], 0
-        self.weather_branch = weather_branch and MODELS.build(fill_in(weather_branch, in_channels=widths))
+        self.weather_branch = MODELS.build(fill_in(weather_branch, in_channels=widths)) if weather_branch else None
         if self.weather_branch is not None:
             weather_width = probe(self.weather_branch, probe_image(), features).shape[1]
         self._init_decode_head(fill_in(decode_head, in_channels=widths, weather_channels=weather_width))
@@ -63,7 +63,7 @@ class WFANet(EncoderDecoder):
             self._init_auxiliary_head(fill_in(auxiliary_head, in_channels=width))
         elif auxiliary_head:
             self._init_auxiliary_head([fill_in(head, in_channels=width) for head in auxiliary_head])
-        self.distiller = distiller and MODELS.build(fill_in(distiller, in_channels=widths))
+        self.distiller = MODELS.build(fill_in(distiller, in_channels=widths)) if distiller else None
 
     @property
     def weather_head(self) -> WeatherHead | None:

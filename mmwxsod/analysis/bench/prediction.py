@@ -76,7 +76,13 @@ def _folder(name: str, model: PathLike, photos: list[Path], folder: Path, quick:
     ours, bare_seconds, plain_seconds = alternate(*functions, repeats=1 if quick else 2 if batch > 1 else 3)
     task = f"Folder of {len(photos):,} {SIZE[1]}x{SIZE[0]} JPEGs, {name}"
     yield Row(task, "images/s", len(photos) / ours, len(photos) / bare_seconds, "the bare network")
-    yield Row(f"{task}, beside a loop", "images/s", len(photos) / ours, len(few) / plain_seconds, "a plain loop, long form, fp32")
+    yield Row(
+        f"{task}, beside a loop",
+        "images/s",
+        len(photos) / ours,
+        len(few) / plain_seconds,
+        "a plain loop, long form, fp32",
+    )
 
 
 def _draw_photos(folder: Path, count: int) -> list[Path]:

@@ -87,7 +87,7 @@ def _authors_step(model: Any, data: dict[str, Any]) -> Callable[[], object]:
 
     def step() -> float:
         optimizer.zero_grad()
-        loss = sum(model.loss(inputs, data["data_samples"]).values())
+        loss = model.parse_losses(model.loss(inputs, data["data_samples"]))[0]
         loss.backward()
         optimizer.step()
         return loss.item()

@@ -11,6 +11,8 @@ from mmwxsod.models.layers.conv_relu import ConvReLU
 
 
 class CNR(nn.Sequential):
+    norm: Any
+
     def __init__(self, in_channels: int, out_channels: int, kernel_size: int = 3, stride: int = 1) -> None:
         conv = nn.Conv2d(in_channels, out_channels, kernel_size, stride, padding=kernel_size // 2)
         super().__init__(OrderedDict(conv=conv, norm=nn.BatchNorm2d(out_channels), relu=nn.ReLU(inplace=True)))

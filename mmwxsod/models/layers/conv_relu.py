@@ -1,12 +1,14 @@
 """A CNR as inference runs it: BatchNorm folded into the convolution, and the ReLU in the same kernel."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 
 class ConvReLU(nn.Module):
-    def __init__(self, conv: nn.Conv2d, norm: nn.Module, mean: Tensor, var: Tensor) -> None:
+    def __init__(self, conv: Any, norm: Any, mean: Tensor, var: Tensor) -> None:
         super().__init__()
         self.stride, self.padding = conv.stride, conv.padding
         self.weight, self.bias = fuse_conv_bn_weights(

@@ -30,7 +30,10 @@ class UpsampledConv(nn.Conv2d):
         taps = taps.reshape(-1, width * k, channels)
         outputs = []
         for new_height, new_width in sizes:
-            wide = self._interpolation(width, new_width, taps) @ taps  # (B h i, W, C)
+            if channels == 1 and taps.is_cpu:  # One product: a CPU is slow at a batch of matrix-vector ones.
+                wide = F.linear(taps[:, :, 0], self._interpolation(width, new_width, taps))
+            else:
+                wide = self._interpolation(width, new_width, taps) @ taps  # (B h i, W, C)
             full = self._interpolation(height, new_height, taps) @ wide.reshape(-1, height * k, new_width * channels)
             outputs.append(full.unflatten(2, (new_width, channels)).permute(0, 3, 1, 2))
         return outputs
