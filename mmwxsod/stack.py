@@ -13,8 +13,14 @@ PROVIDERS = {
 }
 
 
+def installed_names() -> set[str]:
+    """Which of the providers are installed."""
+    names = (name for upstream, fork in PROVIDERS.values() for name in (*upstream, fork))
+    return {name for name in names if any(distributions(name=name))}
+
+
 def check_stack() -> None:
-    installed = {distribution.metadata["Name"].lower().replace("_", "-") for distribution in distributions()}
+    installed = installed_names()
     upstream = sorted(installed & set().union(*(names for names, _ in PROVIDERS.values())))
     forks = [fork for _, fork in PROVIDERS.values()]
     if upstream and (mixed := sorted(installed.intersection(forks))):
@@ -25,13 +31,14 @@ def check_stack() -> None:
     if missing := [module for module in PROVIDERS if find_spec(module) is None]:
         names = [min(PROVIDERS[module][0], key=len) if upstream else PROVIDERS[module][1] for module in missing]
         raise MMWXSODError(f"The OpenMMLab stack lacks {', '.join(missing)}: run `pip install {' '.join(names)}`.")
-    check_opencv()
-
-
-def check_opencv() -> None:
     try:
         import cv2  # noqa: F401
     except ImportError as error:
-        lacks_library = ".so" in str(error)
-        cure = "apt-get install libgl1 libglib2.0-0" if lacks_library else "pip install opencv-python"
-        raise MMWXSODError(f"OpenCV cannot be loaded ({error}): run `{cure}`.") from error
+        raise explain_import(error) or error from None
+
+
+def explain_import(error: ImportError) -> MMWXSODError | None:
+    """The cure for an OpenCV that is missing or lacks its system libraries."""
+    if any(library in str(error) for library in ("libGL", "libglib", "libgthread", "libxcb")):
+        return MMWXSODError(f"OpenCV cannot be loaded ({error}): run `apt-get install libgl1 libglib2.0-0`.")
+    return MMWXSODError("OpenCV is missing: run `pip install opencv-python`.") if error.name == "cv2" else None

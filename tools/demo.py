@@ -15,7 +15,7 @@ from mmwxsod.synthesis.builder import build_dataset
 from mmwxsod.synthesis.scenes import draw_scenes
 from mmwxsod.taxonomy import split_stem
 
-CONFIG = "wfanet_narrow_1xb16-10e_demo-96x96"
+CONFIG = "wfanet_narrow_1xb16-5e_demo-96x96"
 DEMO = Path("work_dirs/demo")
 
 

@@ -35,5 +35,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         # An error from a data loader's worker arrives with that worker's traceback before it.
         print(f"mmwxsod: {str(error).rpartition('MMWXSODError: ')[2].strip()}", file=sys.stderr)
         return 1
+    except ImportError as error:
+        from mmwxsod.stack import explain_import
+
+        if (explained := explain_import(error)) is None:
+            raise
+        print(f"mmwxsod: {explained}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 130

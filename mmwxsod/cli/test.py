@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
         )
         config.test_dataloader.batch_size = 1  # The hook draws each batch's first image only.
         if args.show_dir:
-            config.visualizer.save_dir = args.show_dir
+            config.visualizer.update(name=args.show_dir, save_dir=args.show_dir)  # mmengine keeps one for each name.
     test(config, args.checkpoint, args.out, args.split, args.tta)
     leave_group()
     return 0

@@ -10,7 +10,7 @@ from mmwxsod.synthesis.weather import weather_photo
 
 @pytest.fixture(scope="session")
 def narrow():
-    return "wfanet_narrow_1xb16-10e_demo-96x96"
+    return "wfanet_narrow_1xb16-5e_demo-96x96"
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mmwxsod.datasets import RandomBackgroundCrop, RandomBoundaryClip, RandomQuarterTurn, RandomRotation, SaliencyResize
+
+
+def sample(height, width):
+    mask = np.zeros((height, width), np.uint8)
+    mask[: height // 2 + 1, : width // 3 + 1] = 1
+    return {
+        "img": np.dstack([mask * 255] * 3),
+        "img_shape": mask.shape,
+        "gt_seg_map": mask,
+        "seg_fields": ["gt_seg_map"],
+    }
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        RandomBoundaryClip(0.3),
+        RandomRotation(30, 1),
+        RandomQuarterTurn(),
+        RandomBackgroundCrop(1),
+        SaliencyResize((48, 64)),
+    ],
+)
+@settings(max_examples=25)
+@given(height=st.integers(1, 300), width=st.integers(1, 300), seed=st.integers(0, 999))
+def test_the_mask_follows_the_image(transform, height, width, seed):
+    np.random.seed(seed)
+    out = transform(sample(height, width))
+    image, mask = out["img"][..., 0], out["gt_seg_map"]
+    assert mask.shape == image.shape == out["img_shape"] and mask.size
+    assert (mask[image > 230] == 1).all() and (mask[image < 25] == 0).all() and mask.max() <= 1
+
+
+def test_each_augmentation_does_something():
+    np.random.seed(0)
+    source = sample(100, 120)
+    assert {RandomQuarterTurn()(source)["img_shape"] for _ in range(20)} == {(100, 120), (120, 100)}
+    heights = {RandomBoundaryClip(0.1)(source)["img_shape"][0] for _ in range(100)}
+    assert heights == set(range(91, 101))
+    assert (RandomRotation(15, 1)(source)["gt_seg_map"] != source["gt_seg_map"]).any()
+    assert not RandomBackgroundCrop(1)(source)["gt_seg_map"].any()
