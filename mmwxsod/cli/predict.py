@@ -25,13 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from mmwxsod.stack import check_opencv
 
     if bool(args.inputs) == (args.camera is not None):
         raise MMWXSODError("Give files or folders, or --camera, but not both.")
     if args.frames is not None and (args.inputs or args.frames < 1):
         raise MMWXSODError("--frames goes with --camera, and is at least 1.")
-    check_opencv()
     from mmwxsod.apis.prediction.formats import Format
     from mmwxsod.apis.prediction.job import Job
 

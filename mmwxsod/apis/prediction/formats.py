@@ -65,4 +65,4 @@ def _blurred_background(photo: np.ndarray, levels: np.ndarray, side: int = 256, 
     weight = 256 - cv2.resize(levels, small, interpolation=cv2.INTER_AREA).astype(np.float32)
     weighted = cv2.resize(photo, small, interpolation=cv2.INTER_AREA) * weight[..., None]
     blurred = cv2.GaussianBlur(weighted, (0, 0), sigma) / cv2.GaussianBlur(weight, (0, 0), sigma)[..., None]
-    return cv2.resize(cv2.convertScaleAbs(blurred), size, interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(cv2.convertScaleAbs(blurred.astype(np.float32)), size, interpolation=cv2.INTER_LINEAR)

@@ -30,7 +30,8 @@ class Task(NamedTuple):
 
 def plan(inputs: Iterable[PathLike], out: Path) -> list[Task]:
     """A result is `<stem>.png`. If two want that name, or a file that is no earlier result has it, `<name>.png`."""
-    wishes, stamps, identities = {}, {}, set()
+    wishes: dict[str, tuple[str, str, str]] = {}
+    stamps, identities = {}, set()
     for source, folder in _sources([Path(os.path.abspath(path)) for path in inputs], out):  # noqa: PTH100
         suffix = ".mp4" if source.suffix.lower() in VIDEO_SUFFIXES else ".png"
         wishes.setdefault(str(source), (folder + source.stem + suffix, folder + source.name, suffix))
@@ -64,9 +65,11 @@ def _sources(inputs: list[Path], out: Path) -> Iterator[tuple[Path, str]]:
             yield path, ""
             continue
         found = list_images(path, nested=True, suffixes=SUFFIXES | VIDEO_SUFFIXES)
-        if out.resolve().is_relative_to(path.resolve()):  # Earlier results are not photos.
-            inside = path / out.resolve().relative_to(path.resolve())
-            found = [file for file in found if not (file.is_relative_to(inside) and is_signed(file))]
+        real, real_out = path.resolve(), out.resolve()
+        if real_out.is_relative_to(real) or real.is_relative_to(real_out):
+            # Earlier results are not photos, unless the folder was named for them: it holds nothing else.
+            inside = path / real_out.relative_to(real) if real_out.is_relative_to(real) else path
+            found = [file for file in found if not (file.is_relative_to(inside) and is_signed(file))] or found
         if not found:
             raise MMWXSODError(f"{path} holds no images or videos.")
         depth = len(path.parts if len(folders) == 1 else path.parent.parts)  # Several folders keep their names.

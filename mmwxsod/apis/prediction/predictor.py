@@ -90,6 +90,8 @@ class Predictor:
         self.network = SaliencyNetwork(network, self.dtype)
         self._runner = BatchRunner(self.network, self.device, self.batch_size)
         self._budget = Budget(PIXELS_AT_WORK)
+        # glibc keeps freed blocks under 32 MiB for each thread, so every reader would go on holding a photo's worth.
+        Image.core.set_block_size(max(Image.core.get_block_size(), 64 * 2**20))
 
     @overload
     def __call__(self, photos: Photo) -> Prediction: ...
