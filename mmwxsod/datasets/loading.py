@@ -23,9 +23,14 @@ def load_image(results: Results) -> Results:
 
 
 def load_mask(results: Results) -> Results:
-    """Adds `gt_seg_map` of 0 and 1, at the original size. A photo with no mask gets IGNORE_INDEX throughout."""
+    """Adds `gt_seg_map` of 0 and 1, at the original size. A photo with no mask gets IGNORE_INDEX inside its margin."""
     path, (height, width) = results["seg_map_path"], results["ori_shape"]
-    mask = np.full((height, width), IGNORE_INDEX, np.uint8) if path is None else (read_mask(path) > 128).view(np.uint8)
+    if path is None:
+        top, side = (round(results.get("background_margin", 0) * length) for length in (height, width))
+        mask = np.zeros((height, width), np.uint8)
+        mask[top : height - top, side : width - side] = IGNORE_INDEX
+    else:
+        mask = (read_mask(path) > 128).view(np.uint8)
     if mask.shape != (height, width):
         raise MMWXSODError(
             f"The mask {path} is {mask.shape[1]}x{mask.shape[0]}, but {results['img_path']} is {width}x{height}."
