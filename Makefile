@@ -9,7 +9,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml setup.py
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -e ".[dev]"
+	$(BIN)/pip install -e ".[dev,onnx,app,analysis]"
 # Peers for the tests and the benchmark. Their own requirements would replace NumPy and OpenCV.
 	$(BIN)/pip install --no-deps pysodmetrics==1.6.2 imgaug==0.4.0 six
 	touch $@

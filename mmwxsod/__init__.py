@@ -3,6 +3,7 @@
 Importing this package loads no torch. `mmwxsod.plugin` registers the components with MMSegmentation.
 """
 
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
 
 __all__ = ["Prediction", "Predictor"]
 __version__ = "0.1.0"
+
+# Importing mmcv warns of a compiled operator that nothing here uses.
+warnings.filterwarnings("ignore", "Fail to import ``MultiScaleDeformableAttention``")
 
 
 def __getattr__(name: str) -> Any:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import matplotlib
 from matplotlib.figure import Figure
 
+from mmwxsod.benchmark.curves import plot_style
 from mmwxsod.benchmark.tables import Table, printable
 from mmwxsod.files import PathLike, atomic_path
 from mmwxsod.taxonomy import WEATHERS
@@ -19,8 +19,7 @@ def saved_figure(
     stem: PathLike, size: tuple[float, float], suffixes: Sequence[str] = ("png", "pdf")
 ) -> Iterator[Figure]:
     """A figure of `size` inches to draw on, which is then written as `stem`.png and .pdf."""
-    # Names are text, not mathematics; and publishers refuse Type 3 fonts.
-    with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False, "pdf.fonttype": 42}):
+    with plot_style():
         figure = Figure(figsize=size, layout="constrained")
         yield figure
         for suffix in suffixes:

@@ -14,7 +14,7 @@ from mmengine.config import Config
 from mmengine.registry import DefaultScope
 from mmseg.registry import DATASETS
 
-from mmwxsod.apis.config import _datasets
+from mmwxsod.apis.config import wxsod_datasets
 from mmwxsod.errors import MMWXSODError, name_some
 from mmwxsod.folders import wxsod_root
 from mmwxsod.synthesis.layout import find_splits
@@ -39,9 +39,9 @@ class Step(NamedTuple):
 def plan_training(config: Config, root: Path | None, processes: int) -> Step:
     """`config` trained on the set in `root`, or on its own."""
     config = copy.deepcopy(config)
-    held_out = [dataset for dataset in _datasets(config.get("val_dataloader")) if dataset.get("subset") == "val"]
+    held_out = [dataset for dataset in wxsod_datasets(config.get("val_dataloader")) if dataset.get("subset") == "val"]
     if root is not None:
-        if not (datasets := list(_datasets(config.train_dataloader))):
+        if not (datasets := list(wxsod_datasets(config.train_dataloader))):
             raise MMWXSODError("It trains on no WXSODDataset, so --data-root cannot replace its training set.")
         for dataset in datasets + held_out:
             dataset.update(_training_set(dataset, root))

@@ -22,7 +22,7 @@ def load_config(name: PathLike, options: dict[str, Any] | None = None, data_root
         raise MMWXSODError(f"{path} is not a config. Give the config first, then the checkpoint.")
     config = Config.fromfile(path)
     for loader in ("train_dataloader", "val_dataloader", "test_dataloader") if data_root is not None else ():
-        for dataset in _datasets(config.get(loader)):
+        for dataset in wxsod_datasets(config.get(loader)):
             dataset["data_root"] = str(data_root)
     config.merge_from_dict(options or {})
     config.setdefault("work_dir", str(Path("work_dirs", path.stem)))
@@ -34,9 +34,10 @@ def build_model(config: Config) -> Any:
     return build_for_inference(config.model)
 
 
-def _datasets(node: Any) -> Iterator[dict[str, Any]]:
+def wxsod_datasets(node: Any) -> Iterator[dict[str, Any]]:
+    """The `WXSODDataset`s in a part of a config, at any depth."""
     if isinstance(node, dict) and node.get("type") == "WXSODDataset":
         yield node
     elif isinstance(node, dict | list | tuple):
         for child in node.values() if isinstance(node, dict) else node:
-            yield from _datasets(child)
+            yield from wxsod_datasets(child)

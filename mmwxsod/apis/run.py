@@ -1,7 +1,10 @@
 """Training and testing a config."""
 
 import copy
+import io
 import os
+from contextlib import redirect_stdout
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +21,8 @@ from mmwxsod.zoo import find_weights
 def build_runner(config: Config) -> Runner:
     if config.get("launcher", "none") == "none" and "LOCAL_RANK" in os.environ and "WORLD_SIZE" in os.environ:
         config.launcher = "pytorch"  # Under torchrun, the ranks would otherwise each train alone in one folder.
+    with redirect_stdout(io.StringIO()):  # The fork prints a note about an optional package, which would spoil --json.
+        import_module("mmseg.datasets")
     return RUNNERS.build(config) if "runner_type" in config else Runner.from_cfg(config)
 
 

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 
 import numpy as np
 
@@ -15,14 +16,19 @@ FIGURES = {
 }
 
 
+def plot_style() -> AbstractContextManager[None]:
+    """Names are text, not mathematics; and publishers refuse Type 3 fonts."""
+    import matplotlib
+
+    return matplotlib.rc_context({"text.parse_math": False, "text.usetex": False, "pdf.fonttype": 42})
+
+
 def draw_curves(figure_name: str, methods: Mapping[str, Mapping[str, np.ndarray]], title: str = "") -> dict[str, bytes]:
     """One of FIGURES, from each method's `Summary.curves()`, as `{"png": ..., "pdf": ...}`."""
-    import matplotlib
     from matplotlib.figure import Figure
 
     (x, x_label), (y, y_label) = FIGURES[figure_name]
-    # Names are text, not mathematics; and publishers refuse Type 3 fonts.
-    with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False, "pdf.fonttype": 42}):
+    with plot_style():
         figure = Figure(figsize=(4.8, 4))
         axes = figure.subplots()
         for index, curves in enumerate(methods.values()):

@@ -1,6 +1,7 @@
 """The registered datasets and transforms."""
 
 from mmwxsod.datasets.loading import PackSaliencyInputs
+from mmwxsod.datasets.paste import PasteHazyObject
 from mmwxsod.datasets.transforms import (
     RandomBackgroundCrop,
     RandomBoundaryClip,
@@ -13,6 +14,7 @@ from mmwxsod.datasets.wxsod import WXSODDataset
 
 __all__ = [
     "PackSaliencyInputs",
+    "PasteHazyObject",
     "RandomBackgroundCrop",
     "RandomBoundaryClip",
     "RandomQuarterTurn",

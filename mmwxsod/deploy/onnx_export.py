@@ -28,7 +28,7 @@ def export_onnx(
 ) -> float:
     """Write `SaliencyNetwork` in fp32, for any batch of (H, W) `size`. Returns its largest difference from torch."""
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
-        raise MMWXSODError("Exporting needs ONNX: run `pip install 'mmwxsod[onnx]'`.")
+        raise MMWXSODError("Exporting needs ONNX: run `pip install onnx onnxruntime onnxscript`.")
     import onnx
 
     refuse_overwrite(target, find_weights(model))

@@ -61,7 +61,13 @@ class WXSODRunner(Runner):
             )
         if self._load_from is not None:
             find_weights(self._load_from)
+        dumped, source = Path(self.work_dir, Path(self.cfg.filename or "").name), self.cfg.filename
+        if not (source and dumped.exists() and dumped.samefile(source)):
+            super().dump_config()
         return super().train()
+
+    def dump_config(self) -> None:
+        """Left to `train`. mmengine does it on construction, so a test would overwrite the training run's config."""
 
     def load_checkpoint(self, filename: str | os.PathLike[str], *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Unlike mmengine's, it runs no code from the file, and the weights must fit. It also takes a shipped name."""

@@ -7,4 +7,4 @@ def test_a_missing_gradio_names_the_extra(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "gradio", None)
     monkeypatch.delitem(sys.modules, "mmwxsod.apis.prediction.page", raising=False)
     assert main(["app"]) == 1
-    assert "mmwxsod[app]" in capsys.readouterr().err
+    assert "gradio>=6" in capsys.readouterr().err

@@ -1,12 +1,8 @@
-import runpy
-from pathlib import Path
-
 import pytest
 
 from mmwxsod.cli import main
 
 pytest.importorskip("onnxruntime")
-tiny = runpy.run_path(str(Path(__file__).parents[1] / "apis/prediction/conftest.py"))["tiny"]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,3 @@
-import runpy
 from pathlib import Path
 
 import numpy as np
@@ -6,8 +5,6 @@ import pytest
 from PIL import Image
 
 from mmwxsod.cli import main
-
-tiny = runpy.run_path(str(Path(__file__).parents[1] / "apis/prediction/conftest.py"))["tiny"]
 
 
 @pytest.fixture(autouse=True)

@@ -3,7 +3,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mmwxsod.datasets import RandomBackgroundCrop, RandomBoundaryClip, RandomQuarterTurn, RandomRotation, SaliencyResize
+from mmwxsod.datasets import (
+    PasteHazyObject,
+    RandomBackgroundCrop,
+    RandomBoundaryClip,
+    RandomQuarterTurn,
+    RandomRotation,
+    SaliencyResize,
+)
+from mmwxsod.synthesis.scenes import draw_scenes
 
 
 def sample(height, width):
@@ -45,3 +53,13 @@ def test_each_augmentation_does_something():
     assert heights == set(range(91, 101))
     assert (RandomRotation(15, 1)(source)["gt_seg_map"] != source["gt_seg_map"]).any()
     assert not RandomBackgroundCrop(1)(source)["gt_seg_map"].any()
+
+
+def test_a_pasted_object_is_where_its_mask_says(tmp_path):
+    draw_scenes(tmp_path / "images", tmp_path / "masks", 3)
+    paste = PasteHazyObject(str(tmp_path), dict(img_path="images", seg_map_path="masks"), prob=1, size=(0.3, 0.9))
+    np.random.seed(0)
+    for _ in range(10):
+        out = paste({"img": np.full((100, 150, 3), 200, np.uint8), "gt_seg_map": np.full((100, 150), 255, np.uint8)})
+        changed, inside = (out["img"] != 200).any(2), out["gt_seg_map"] == 1
+        assert changed[inside].mean() > 0.95 and (changed & ~inside).sum() < 0.5 * inside.sum()

@@ -1,5 +1,4 @@
 import json
-import runpy
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,6 @@ from mmwxsod.errors import MMWXSODError
 from mmwxsod.synthesis.scenes import draw_scene
 
 onnxruntime = pytest.importorskip("onnxruntime")
-tiny = runpy.run_path(str(Path(__file__).parents[1] / "apis/prediction/conftest.py"))["tiny"]
 
 
 def test_onnx_runtime_agrees_with_the_predictor_at_another_batch(tiny, tmp_path):

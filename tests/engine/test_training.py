@@ -97,6 +97,28 @@ def test_another_run_is_not_overwritten(short_run, trained_run, capsys):
     assert "Pass --resume" in capsys.readouterr().err
 
 
+def test_the_runs_config_survives_testing_and_being_the_input(short_run, trained_run, tmp_path):
+    run = shutil.copytree(trained_run, tmp_path / "run")
+    config = next(run.glob("*.py"))
+    before = config.read_text()
+    assert main(["test", *short_run(run, run / "epoch_2.pth", "--tta")]) == 0
+    assert main(["train", str(config), "--work-dir", str(run), "--resume"]) == 0
+    assert config.read_text() == before
+
+
+def test_only_the_named_parts_learn(short_run, trained_run, tmp_path):
+    from mmwxsod.apis.config import load_config
+    from mmwxsod.apis.run import train
+
+    start = trained_run / "epoch_2.pth"
+    options = {"work_dir": str(tmp_path), "load_from": str(start), "train_cfg.max_epochs": 1}
+    config = load_config(next(trained_run.glob("*.py")), options)
+    config.custom_hooks = [dict(type="TrainOnlyHook", parts=["neck"])]
+    model, before, after = train(config).model, weights(start), weights(tmp_path / "epoch_1.pth")
+    changed = {name for name in before if not before[name].equal(after[name])}
+    assert changed == {name for name, _ in model.neck.named_parameters("neck")}
+
+
 def test_a_corrupt_image_is_named_from_inside_a_worker(short_run, drawn_wxsod, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(settings.os, "sched_getaffinity", lambda _: range(4), raising=False)
     root = shutil.copytree(drawn_wxsod, tmp_path / "data")

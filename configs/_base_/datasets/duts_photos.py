@@ -10,6 +10,7 @@ train_pipeline = [
     dict(type="RandomFlip", prob=0.5),
     dict(type="PackSaliencyInputs"),
 ]
+duts = dict(_base_.train_dataloader.dataset, pipeline=train_pipeline)
 photos = dict(
     type="WeatherPhotoDataset",
     data_root="data/weather_photos",
@@ -23,10 +24,18 @@ train_dataloader = dict(
         _delete_=True,
         type="ConcatDataset",
         datasets=[
-            _base_.train_dataloader.dataset | dict(pipeline=train_pipeline),
+            duts,
             photos | dict(pipeline=train_pipeline),
         ],
     ),
+)
+# For the second stage: foggy photos whose margins are background, half with an object from DUTS-TR pasted in.
+paste = dict(type="PasteHazyObject", data_root=duts["data_root"], data_prefix=duts["data_prefix"])
+fog_with_objects = dict(
+    photos,
+    data_prefix=dict(fog="foggy"),
+    background_margin=dict(fog=0.15),
+    pipeline=[*train_pipeline[:2], *train_pipeline[-3:-1], paste, train_pipeline[-1]],
 )
 # Validation is on the held-out photos, and selects nothing.
 val_dataloader = dict(_base_.test_dataloader, dataset=photos | dict(subset="val", pipeline=_base_.test_pipeline))

@@ -1,7 +1,6 @@
 """The speed of the weather, beside imgaug's where that is installed, and the builder's memory."""
 
 import multiprocessing
-import re
 import tempfile
 import time
 from collections.abc import Iterator
@@ -12,8 +11,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
-from mmwxsod.analysis.bench.timing import Row, alternate
 
+from mmwxsod.analysis.bench.timing import Row, alternate, process_peak_mib
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.synthesis.builder import build_dataset, one_torch_thread
 from mmwxsod.synthesis.imgaug_recipe import imgaug_effect
@@ -76,8 +75,4 @@ def _builder(scenes: int) -> Row:
         start = time.perf_counter()
         build_dataset(images, masks, out)
         seconds = time.perf_counter() - start
-    # Linux only. getrusage would report the parent's peak, which a new process inherits.
-    status = Path("/proc/self/status")
-    peak = re.search(r"VmHWM:\s*(\d+)", status.read_text()) if status.exists() else None
-    peak_mib = int(peak[1]) / 1024 if peak else None
-    return Row(f"Builder: {scenes:,} scenes of 64x64", "scenes/s", scenes / seconds, None, "", peak_mib)
+    return Row(f"Builder: {scenes:,} scenes of 64x64", "scenes/s", scenes / seconds, None, "", process_peak_mib())

@@ -15,7 +15,7 @@ from mmwxsod.synthesis.weather import weather_photo
 try:
     import gradio as gr
 except ImportError as error:
-    raise MMWXSODError("The page needs Gradio: run `pip install 'mmwxsod[app]'`.") from error
+    raise MMWXSODError("The page needs Gradio: run `pip install 'gradio>=6'`.") from error
 
 MAX_PIXELS = 1_500_000  # Larger photos are shrunk, so that the slider answers at once.
 LABELS = {

@@ -48,7 +48,7 @@ class AdaptedViT(TimmBackbone):
         for stage in self.stem:
             details.append(stage(details[-1]))
         patch = self.model.patch_embed.patch_size[0]
-        grid = [max(round(side * self.scale / patch), 1) for side in image.shape[2:]]
+        grid = [max(round(int(side) * self.scale / patch), 1) for side in image.shape[2:]]
         tokens = self.model.forward_intermediates(
             resize(image, [patch * side for side in grid]),
             indices=self.out_indices,
