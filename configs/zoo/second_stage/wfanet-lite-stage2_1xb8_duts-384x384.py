@@ -1,7 +1,7 @@
 # Minutes on a CPU, in which the decoder learns that real fog is background. It ends with the shipped weights.
 _base_ = "../wfanet-lite_mobilenetv2_1xb64_duts-384x384.py"
 load_from = "work_dirs/wfanet-lite_mobilenetv2_1xb64_duts-384x384/epoch_42.pth"
-model = dict(distiller=dict(feature_weight=0.0))  # The shipped `small` has had this stage, so it can label real fog.
+model = dict(distiller=None)
 custom_hooks = [dict(type="TrainOnlyHook", parts=["decode_head"])]
 datasets = [
     dict(_base_.duts, indices=list(range(0, 10553, 20))),
