@@ -1,5 +1,6 @@
 """Timing two things fairly: in turn, in one run."""
 
+import ctypes
 import re
 import statistics
 import sys
@@ -49,7 +50,8 @@ def peak_mib(function: Callable[[], object]) -> float | None:
         before = torch.cuda.memory_allocated()
         function()
         return (torch.cuda.max_memory_allocated() - before) / 2**20
-    with suppress(OSError):
+    with suppress(OSError, AttributeError):
+        ctypes.CDLL("libc.so.6").malloc_trim(0)  # Memory that was freed and kept would be reused unseen.
         Path("/proc/self/clear_refs").write_text("5")  # Restarts the peak from the present size.
     start = process_peak_mib()
     function()
