@@ -27,7 +27,9 @@ class PasteHazyObject(BaseTransform):
         size: tuple[float, float] = (0.08, 0.35),
         transmission: tuple[float, float] = (0.25, 0.9),
     ) -> None:
-        self.pairs = pair_by_stem(*(Path(data_root, data_prefix[key]) for key in ("img_path", "seg_map_path")))
+        self.pairs = pair_by_stem(
+            Path(data_root, data_prefix["img_path"]), Path(data_root, data_prefix["seg_map_path"])
+        )
         self.prob, self.size, self.transmission = prob, size, transmission
 
     def transform(self, results: Results) -> Results:
