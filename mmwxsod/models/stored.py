@@ -87,7 +87,9 @@ def _frozen_backbones(model: nn.Module) -> dict[str, TimmBackbone]:
     return {
         name: module
         for name, module in model.named_modules()
-        if isinstance(module, TimmBackbone) and not all(parameter.requires_grad for parameter in module.parameters())
+        if isinstance(module, TimmBackbone)
+        and module.pretrained  # Random weights are published nowhere else.
+        and not all(parameter.requires_grad for parameter in module.parameters())
     }
 
 

@@ -5,11 +5,11 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from mmwxsod import plugin  # noqa: F401
+from mmwxsod.apis.config import build_model, load_config
 from mmwxsod.checkpoints import read_checkpoint, write_checkpoint
 from mmwxsod.cli import main
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.models.stored import load_model
+from mmwxsod.models.stored import frozen_pretrained_names, load_model
 
 
 @pytest.fixture
@@ -23,6 +23,13 @@ def test_the_compact_form_predicts_as_its_checkpoint(trained_run, tmp_path):
     x = torch.randn(1, 3, 96, 96)
     torch.testing.assert_close(compact.model.infer(x), full.model.infer(x), atol=0.02, rtol=0.02)
     assert compact.description["input_size"] == [96, 96]
+
+
+@pytest.mark.parametrize("pretrained", [True, False])
+def test_only_frozen_weights_that_are_published_elsewhere_are_left_out(pretrained):
+    names = frozen_pretrained_names(build_model(load_config("small", {"model.backbone.pretrained": pretrained})))
+    assert ("backbone.model.blocks.0.attn.qkv.weight" in names) == pretrained
+    assert not any("lora" in name or "stem" in name for name in names)
 
 
 def test_a_pickled_object_is_not_run(tmp_path):
