@@ -22,7 +22,7 @@ LIBRARIES = [
 ]
 # The maintained forks: they keep upstream's import names and need no compiler.
 FORKS = ["onedl-mmengine>=0.10.12", "onedl-mmcv>=2.3.6", "onedl-mmsegmentation>=1.4.2", "onedl-mmpretrain>=1.3.6"]
-UPSTREAM = {"mmengine", "mmcv", "mmcv-lite", "mmsegmentation"}
+UPSTREAM = {"mmengine", "mmengine-lite", "mmcv", "mmcv-lite", "mmsegmentation"}
 
 
 def has_upstream_stack() -> bool:
