@@ -8,6 +8,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
+from mmwxsod.cli._models import add_device
 from mmwxsod.cli._runs import config_of
 
 
@@ -26,11 +27,6 @@ def add_configs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cfg-options", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="override entries in each"
     )
-
-
-def add_device(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--device", help="such as cpu or cuda:1 (default: the GPU if there is one)")
-    parser.add_argument("--precision", choices=["auto", "fp32", "bf16", "fp16"], default="auto")
 
 
 def add_model(parser: argparse.ArgumentParser, several: bool = False) -> None:

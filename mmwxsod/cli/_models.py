@@ -7,6 +7,10 @@ def add_model_arguments(parser: argparse.ArgumentParser, runs: bool = True) -> N
     parser.add_argument("-m", "--model", default="small", help="lite, small, base or a checkpoint (default: small)")
     parser.add_argument("--backbones", metavar="FOLDER", help="where the frozen backbone is, in place of the hub")
     if runs:
-        parser.add_argument("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
-        precisions = ("auto", "fp32", "bf16", "fp16")
-        parser.add_argument("--precision", choices=precisions, default="auto", help="default: the device's fastest")
+        add_device(parser)
+
+
+def add_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
+    precisions = ("auto", "fp32", "bf16", "fp16")
+    parser.add_argument("--precision", choices=precisions, default="auto", help="default: the device's fastest")

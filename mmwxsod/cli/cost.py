@@ -7,7 +7,8 @@ figures are those of the fast path. The weights are random, so nothing is downlo
 import argparse
 import json
 
-from mmwxsod.cli._analyses import add_configs, add_device, add_out, configs_of, device_of, positive
+from mmwxsod.cli._analyses import add_configs, add_out, configs_of, device_of, positive
+from mmwxsod.cli._models import add_device
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

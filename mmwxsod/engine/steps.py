@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from mmwxsod.deploy.accelerate import compiled_once
 from mmwxsod.deploy.graphs import Graphed
 from mmwxsod.engine.settings import bare_model, device_of
+from mmwxsod.models.data_preprocessor import SaliencyDataPreProcessor
 from mmwxsod.models.wfanet import WFANet
 
 
@@ -60,6 +61,7 @@ class GraphedStep:
         return (
             isinstance(model, WFANet)
             and model.has_tensor_losses
+            and isinstance(model.data_preprocessor, SaliencyDataPreProcessor)
             and type(wrapper) is OptimWrapper
             and wrapper._accumulative_counts == 1
             and not runner.cfg.get("activation_checkpointing")

@@ -14,10 +14,9 @@ from torch import Tensor
 from mmwxsod.deploy.accelerate import repays_compiling
 from mmwxsod.deploy.precision import has_fast_bf16
 from mmwxsod.engine.seeding import SeededDataset, mix
-from mmwxsod.engine.settings import bare_model, device_of, fit_loader, is_fast
+from mmwxsod.engine.settings import device_of, fit_loader, is_fast
 from mmwxsod.engine.steps import GraphedStep, PlainStep
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.models.data_preprocessor import SaliencyDataPreProcessor
 
 LOG_HISTORY = 10_000  # mmengine copies a value's whole history to append to it.
 
@@ -62,9 +61,7 @@ class FastTrainLoop(EpochBasedTrainLoop):
         if not is_fast(runner) or isinstance(runner.optim_wrapper, AmpOptimWrapper):
             return PlainStep(runner, half=None)
         half = torch.bfloat16 if has_fast_bf16(device) else None
-        if not (
-            GraphedStep.suits(runner) and isinstance(bare_model(runner).data_preprocessor, SaliencyDataPreProcessor)
-        ):
+        if not GraphedStep.suits(runner):
             return PlainStep(runner, half)
         images = (self.max_epochs - self.epoch) * len(self.dataset) // runner.world_size
         compile = repays_compiling(device, images) if self.compile is None else self.compile

@@ -1,14 +1,14 @@
 """Running a job on many files."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from tqdm import tqdm
 
 from mmwxsod.errors import MMWXSODError
+from mmwxsod.overlap import ahead
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,17 +19,9 @@ DEFAULT_WORKERS = min(os.cpu_count() or 1, 8)
 
 def map_files(job: Callable[[Item], Result], items: Collection[Item], workers: int, title: str) -> Iterator[Result]:
     """The results in order, with a progress bar. Few jobs are queued, so memory is flat and an error stops at once."""
-
-    def futures(pool: ThreadPoolExecutor) -> Iterator[Future[Result]]:
-        queued: deque[Future[Result]] = deque()
-        for item in items:
-            queued.append(pool.submit(job, item))
-            if len(queued) > 2 * workers:
-                yield queued.popleft()
-        yield from queued
-
     if workers < 1:
         raise MMWXSODError(f"There must be at least one worker, not {workers}.")
     with ThreadPoolExecutor(workers) as pool:
-        for future in tqdm(futures(pool), title, len(items), unit="", disable=None):
+        futures = ahead((pool.submit(job, item) for item in items), 2 * workers)
+        for future in tqdm(futures, title, len(items), unit="", disable=None):
             yield future.result()

@@ -1,7 +1,5 @@
 """A folder of photos beside the bare network and a plain loop, and the commands' start-up."""
 
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -12,7 +10,7 @@ import numpy as np
 import torch
 
 from mmwxsod.analysis.bench.long_form import long_form
-from mmwxsod.analysis.bench.timing import Row, alternate
+from mmwxsod.analysis.bench.timing import Row, alternate, run_python
 from mmwxsod.apis.config import build_model, load_config
 from mmwxsod.apis.prediction.job import Job
 from mmwxsod.apis.prediction.predictor import Predictor
@@ -38,10 +36,10 @@ def run(quick: bool) -> Iterator[Row]:
         torch.save({"state_dict": build_model(config).state_dict(), "meta": {"mmwxsod": describe(config)}}, paper)
         yield from _folder("wfanet", paper, photos if on_gpu else photos[: len(photos) // 4], folder, quick)
 
-        one = partial(_python, "-m", "mmwxsod", "predict", photos[0], "-o", folder / "one", "--model", "lite")
+        one = partial(run_python, "-m", "mmwxsod", "predict", photos[0], "-o", folder / "one", "--model", "lite")
         (seconds,) = alternate(one, repeats=1 if quick or on_gpu else 3)
         yield Row(f"One photo, command to file, lite ({seconds:.2f} s)", "runs/s", 1 / seconds, None, "")
-        (seconds,) = alternate(partial(_python, "-m", "mmwxsod", "--help"), repeats=3)
+        (seconds,) = alternate(partial(run_python, "-m", "mmwxsod", "--help"), repeats=3)
         yield Row(f"--help ({seconds:.2f} s)", "runs/s", 1 / seconds, None, "")
 
 
@@ -93,7 +91,3 @@ def _draw_photos(folder: Path, count: int) -> list[Path]:
     for index, path in enumerate(paths):
         path.write_bytes(files[index % len(files)])
     return paths
-
-
-def _python(*arguments: PathLike) -> None:
-    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)

@@ -1,8 +1,6 @@
 """Scoring MAE, S, F and E, beside PySODMetrics where it is installed."""
 
 import runpy
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -12,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mmwxsod.analysis.bench.timing import Row, alternate
+from mmwxsod.analysis.bench.timing import Row, alternate, run_python
 from mmwxsod.benchmark import score_arrays
 from mmwxsod.images import to_levels, write_image
 from mmwxsod.taxonomy import WEATHERS
@@ -59,14 +57,10 @@ def run(quick: bool) -> Iterator[Row]:
         for seed in range(files):
             for folder, image in zip((maps, masks), _pair(seed, 321, 481), strict=True):
                 write_image(folder / f"{seed:04}_{WEATHERS[seed % len(WEATHERS)]}.png", image)
-        command = partial(_python, "-m", "mmwxsod", "score", maps, "--gt", masks)
+        command = partial(run_python, "-m", "mmwxsod", "score", maps, "--gt", masks)
         task = f"Score {files:,} PNG maps of 481x321, start-up included"
         tasks = {f"{task}: JSON": partial(command, "--json"), f"{task}: tables and intervals": command}
-        yield from rows(files, tasks, partial(_python, script, maps, masks))
-
-
-def _python(*arguments: str | Path) -> None:
-    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+        yield from rows(files, tasks, partial(run_python, script, maps, masks))
 
 
 def _pair(seed: int, height: int, width: int) -> tuple[np.ndarray, np.ndarray]:

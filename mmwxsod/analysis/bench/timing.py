@@ -3,12 +3,15 @@
 import ctypes
 import re
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from mmwxsod.files import PathLike
 
 
 @dataclass
@@ -32,6 +35,11 @@ def alternate(*functions: Callable[[], object], repeats: int) -> list[float]:
             function()
             taken.append(now() - start)
     return [statistics.median(taken) for taken in seconds]
+
+
+def run_python(*arguments: PathLike) -> None:
+    """A fresh interpreter, so that start-up is timed too."""
+    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
 
 
 def now() -> float:

@@ -16,13 +16,13 @@ from PIL import Image
 
 from mmwxsod import plugin  # noqa: F401
 from mmwxsod.apis.prediction.batches import BatchRunner, Outputs, choose_device
-from mmwxsod.apis.prediction.overlap import Budget, ahead, batched
 from mmwxsod.deploy.network import SaliencyNetwork
 from mmwxsod.deploy.precision import inference_dtype
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.files import PathLike
 from mmwxsod.images import image_size, read_image, resize_image
 from mmwxsod.models.stored import load_model
+from mmwxsod.overlap import Budget, ahead, batched
 from mmwxsod.synthesis.workers import DEFAULT_WORKERS
 from mmwxsod.taxonomy import WEATHERS
 from mmwxsod.zoo import find_weights

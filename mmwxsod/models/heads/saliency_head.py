@@ -8,7 +8,7 @@ from mmengine.model import BaseModule
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
-from mmwxsod.structures import Batch
+from mmwxsod.structures import IGNORE_INDEX, Batch
 
 PAPER_LOSS = (dict(type="SaliencyBCELoss"), dict(type="SSIMLoss"), dict(type="SoftIoULoss"))
 LossConfig = dict[str, Any] | Sequence[dict[str, Any]]
@@ -33,7 +33,7 @@ class SaliencyHead(BaseModule):
     @torch.compiler.disable  # Triton 3.6 crashes on the kernel that these fuse into. It would save 1% of a step.
     def losses(self, logits: dict[str, Tensor], masks: Tensor) -> dict[str, Tensor]:
         z = two_classes(logits["saliency"].float())
-        return {str(loss.loss_name): loss(z, masks.long(), ignore_index=255) for loss in self.loss_decode}
+        return {str(loss.loss_name): loss(z, masks.long(), ignore_index=IGNORE_INDEX) for loss in self.loss_decode}
 
     def forward(self, features: Sequence[Tensor], size: Sequence[int] | None = None) -> Tensor:
         size = size or [self.stride * side for side in features[0].shape[2:]]

@@ -15,11 +15,11 @@ from PIL import Image
 from mmwxsod import Predictor
 from mmwxsod.apis.config import load_config
 from mmwxsod.apis.prediction import predictor as module
-from mmwxsod.apis.prediction.overlap import Budget
 from mmwxsod.checkpoints import read_checkpoint, write_checkpoint
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.images import write_image
 from mmwxsod.models.stored import load_model
+from mmwxsod.overlap import Budget
 from mmwxsod.taxonomy import WEATHERS
 
 

@@ -1,4 +1,4 @@
-"""What lets reading, the network and writing overlap in flat memory."""
+"""What lets the stages of a job overlap in flat memory."""
 
 import threading
 from collections import deque
