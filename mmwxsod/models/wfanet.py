@@ -14,6 +14,7 @@ from torch import Tensor
 
 from mmwxsod.models.heads.saliency_head import SaliencyHead
 from mmwxsod.models.heads.weather_head import WeatherHead
+from mmwxsod.models.layers.attention import fastest_attention
 from mmwxsod.models.layers.resize import resize
 from mmwxsod.models.probe import fill_in, probe, probe_image
 from mmwxsod.structures import Batch
@@ -83,7 +84,8 @@ class WFANet(EncoderDecoder):
 
     def infer(self, inputs: Tensor) -> dict[str, Tensor]:
         """Logits: `seg` (B, classes, H, W) at the input's size, and the weather head's."""
-        features, weather_head = self.extract_feat(inputs), self.weather_head
+        with fastest_attention(inputs.device, inputs.dtype):
+            features, weather_head = self.extract_feat(inputs), self.weather_head
         return {"seg": self._decode(features, inputs.shape[2:]), **(weather_head(features) if weather_head else {})}
 
     def tensor_losses(
@@ -96,7 +98,8 @@ class WFANet(EncoderDecoder):
         half: torch.dtype | None = None,
     ) -> dict[str, Tensor]:
         """The losses for the fields of a `Batch`. With `half`, the networks run under autocast."""
-        with torch.autocast(inputs.device.type, half) if half else nullcontext():
+        autocast = torch.autocast(inputs.device.type, half) if half else nullcontext()
+        with autocast, fastest_attention(inputs.device, half):
             features = self.extract_feat(inputs)
             logits = self.decode_head.logits(features, inputs.shape[2:])
             if self.with_auxiliary_head:

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional as F
 
+from mmwxsod.models.layers import attention
 from mmwxsod.models.layers.cnr import LevelBatchNorm, PooledBatchNorm
 from mmwxsod.models.layers.lora import LoRALinear
 from mmwxsod.models.layers.upsampled_conv import UpsampledConv
@@ -55,3 +56,27 @@ def test_lora_starts_as_its_linear_and_merges_exactly():
     torch.testing.assert_close(lora(x), linear(x))
     nn.init.normal_(lora.lora_up)
     torch.testing.assert_close(lora.fused()(x), linear(x) + x @ lora.lora_down.T @ lora.lora_up.T)
+
+
+@pytest.mark.parametrize(
+    ("keys", "options", "by_products"),
+    [
+        ((2, 3, 7), {}, True),
+        ((2, 3, 7), dict(attn_mask=None, dropout_p=0.0, is_causal=False), True),
+        ((2, 3, 40), {}, False),  # too many scores
+        ((2, 1, 7), {}, False),  # The heads share their keys, as in MobileNetV4.
+        ((2, 3, 7), dict(is_causal=True), False),
+        ((2, 3, 7), dict(attn_mask=torch.eye(5, 7, dtype=torch.double)), False),
+    ],
+)
+def test_attention_by_products_is_torchs(keys, options, by_products, monkeypatch):
+    monkeypatch.setattr(attention, "SCORES_IN_CACHE", 150)  # four of the six heads
+    torch.manual_seed(0)
+    inputs = [torch.randn(*shape, 4, dtype=torch.double, requires_grad=True) for shape in ((2, 3, 5), keys, keys)]
+    theirs = F.scaled_dot_product_attention(*inputs, **options)
+    with attention.AttentionByProducts():
+        ours = F.scaled_dot_product_attention(*inputs, **options)
+    assert (ours.grad_fn.name() != theirs.grad_fn.name()) == by_products
+    torch.testing.assert_close(ours, theirs)
+    direction = torch.randn_like(theirs)
+    torch.testing.assert_close(*(torch.autograd.grad(y, inputs, direction) for y in (ours, theirs)))

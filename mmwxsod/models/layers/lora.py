@@ -15,8 +15,9 @@ class LoRALinear(nn.Module):
         self.lora_up = nn.Parameter(torch.zeros(linear.out_features, rank))
 
     def forward(self, x: Tensor) -> Tensor:
-        # Merging first is as fast as a side path on a GPU, where thin products are bound by memory.
-        return F.linear(x, self._merged(), self.bias)
+        if x.is_cpu:  # A side path spares the gradient of the whole matrix, which is a third of a step's products.
+            return F.linear(x, self.weight, self.bias) + F.linear(F.linear(x, self.lora_down), self.lora_up)
+        return F.linear(x, self._merged(), self.bias)  # On a GPU, thin products are bound by memory and save nothing.
 
     def fused(self) -> nn.Module:
         linear = nn.Linear(self.weight.shape[1], self.weight.shape[0], device="meta")
