@@ -170,3 +170,9 @@ def _apply_alpha(grey: np.ndarray, image: Image.Image) -> np.ndarray:
     if visible.size and np.ptp(visible) == 0:  # One flat colour: the shape is in the alpha.
         return alpha
     return cv2.multiply(grey, alpha, scale=1 / 255)
+
+
+def check_sizes(image: tuple[int, ...], mask: tuple[int, ...], image_path: PathLike, mask_path: PathLike) -> None:
+    """Stop unless the shapes of an image and its mask agree."""
+    if image[:2] != mask:
+        raise MMWXSODError(f"{image_path} is {image[1]}x{image[0]}, but {mask_path} is {mask[1]}x{mask[0]}.")

@@ -17,8 +17,7 @@ from mmwxsod.benchmark.summary import Summary
 from mmwxsod.benchmark.tables import COLUMNS, Table, Value, write_csv
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.files import PathLike
-from mmwxsod.images import read_image, read_mask, to_levels
-from mmwxsod.synthesis.pairs import check_sizes
+from mmwxsod.images import check_sizes, read_image, read_mask, to_levels
 from mmwxsod.synthesis.weather import weather_photo
 from mmwxsod.synthesis.workers import DEFAULT_WORKERS, map_files
 
@@ -47,7 +46,7 @@ def score_severities(
     @lru_cache(2)
     def read(pair: Pair) -> tuple[np.ndarray, np.ndarray]:
         image, mask = read_image(pair[0]), read_mask(pair[1])
-        check_sizes(image, mask, *pair)
+        check_sizes(image.shape, mask.shape, *pair)
         return image, mask
 
     def make(case: tuple[Pair, Condition]) -> tuple[np.ndarray, np.ndarray, Condition]:

@@ -10,8 +10,7 @@ from mmengine.structures import PixelData
 from mmseg.registry import TRANSFORMS
 from mmseg.structures import SegDataSample
 
-from mmwxsod.errors import MMWXSODError
-from mmwxsod.images import read_image, read_mask
+from mmwxsod.images import check_sizes, read_image, read_mask
 from mmwxsod.structures import IGNORE_INDEX
 
 Results = dict[str, Any]
@@ -31,10 +30,7 @@ def load_mask(results: Results) -> Results:
         mask[top : height - top, side : width - side] = IGNORE_INDEX
     else:
         mask = (read_mask(path) > 128).view(np.uint8)
-    if mask.shape != (height, width):
-        raise MMWXSODError(
-            f"The mask {path} is {mask.shape[1]}x{mask.shape[0]}, but {results['img_path']} is {width}x{height}."
-        )
+        check_sizes((height, width), mask.shape, results["img_path"], path)
     return {**results, "gt_seg_map": mask, "seg_fields": ["gt_seg_map"]}
 
 

@@ -4,6 +4,7 @@ import copy
 import os
 from typing import Any
 
+import cv2
 import torch
 from mmengine.model import BaseTTAModel, is_model_wrapper
 from mmengine.runner import Runner
@@ -34,8 +35,7 @@ def fit_loader(runner: Runner, loader: Any, persistent: bool = False) -> Any:
         return loader
     loader = copy.deepcopy(loader)
     on_gpu = device_of(runner).type == "cuda"
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    cores //= int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    cores = cv2.getNumberOfCPUs() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     # On a CPU the network needs the cores, and is far slower than loading.
     loader["num_workers"] = min(loader.get("num_workers", 0), cores if on_gpu else cores // 4)
     loader["persistent_workers"] = persistent and loader["num_workers"] > 0

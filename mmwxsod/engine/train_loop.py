@@ -17,6 +17,7 @@ from mmwxsod.engine.seeding import SeededDataset, mix
 from mmwxsod.engine.settings import device_of, fit_loader, is_fast
 from mmwxsod.engine.steps import GraphedStep, PlainStep
 from mmwxsod.errors import MMWXSODError
+from mmwxsod.transfer import to_host
 
 LOG_HISTORY = 10_000  # mmengine copies a value's whole history to append to it.
 
@@ -27,13 +28,10 @@ class Losses:
     def __init__(self, logged: dict[str, Tensor], iteration: int) -> None:
         values = torch.stack([value.detach().float() for value in logged.values()])
         self.names, self.iteration = list(logged), iteration
-        self.values = values.to("cpu", non_blocking=True)
-        self.copied = torch.cuda.current_stream().record_event() if values.is_cuda else None
+        self.arrival, self.on_gpu = to_host({"values": values}), values.is_cuda
 
     def read(self) -> dict[str, float]:
-        if self.copied is not None:
-            self.copied.synchronize()
-        losses = dict(zip(self.names, self.values.tolist(), strict=True))
+        losses = dict(zip(self.names, self.arrival()["values"].tolist(), strict=True))
         if not math.isfinite(losses["loss"]):
             raise MMWXSODError(
                 f"The loss is not finite at iteration {self.iteration + 1}: {losses}. The saved checkpoints are "
@@ -91,7 +89,7 @@ class FastTrainLoop(EpochBasedTrainLoop):
         # On a GPU, log the step before, so that the host can queue the next while this one runs. An epoch's last step
         # is waited for, so that its checkpoint follows a finite loss.
         outputs = (self.previous or current).read()
-        if current.copied is None or idx == len(self.dataloader) - 1:
+        if not current.on_gpu or idx == len(self.dataloader) - 1:
             outputs, self.previous = current.read(), None
         else:
             self.previous = current

@@ -11,7 +11,6 @@ import torch
 from mmengine.evaluator import BaseMetric
 from mmengine.logging import print_log
 from mmseg.registry import METRICS
-from torch import Tensor
 
 from mmwxsod.benchmark.measures import Measures, measure
 from mmwxsod.benchmark.summary import GroupedSummary
@@ -21,6 +20,7 @@ from mmwxsod.files import refuse_overwrite, write_text
 from mmwxsod.images import write_image
 from mmwxsod.structures import saliency_of
 from mmwxsod.taxonomy import NO_WEATHER, WEATHERS
+from mmwxsod.transfer import Arrival, to_host
 
 
 class Record(NamedTuple):
@@ -57,16 +57,12 @@ class SaliencyMetric(BaseMetric):
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         """Queue the batch. It is copied from the GPU and measured while the next one runs."""
         maps = [saliency_of(sample["seg_logits"]["data"]).flatten() for sample in data_samples]
-        levels = torch.cat(maps).mul_(255).round_().byte().to("cpu", non_blocking=True)
-        predicted = torch.full((len(maps),), NO_WEATHER)
+        outputs = {"levels": torch.cat(maps).mul_(255).round_().byte(), "weather": torch.full((len(maps),), NO_WEATHER)}
         if "pred_weather_scores" in data_samples[0]:
-            scores = torch.stack([sample["pred_weather_scores"] for sample in data_samples])
-            predicted = scores.argmax(1).to("cpu", non_blocking=True)
-        copied = torch.cuda.current_stream().record_event() if maps[0].is_cuda else None
+            outputs["weather"] = torch.stack([sample["pred_weather_scores"] for sample in data_samples]).argmax(1)
+        arrival = to_host(outputs)
         self._collect()
-        self._pending = self._pool.submit(
-            self._measure, data_samples, levels.split([len(x) for x in maps]), predicted, copied
-        )
+        self._pending = self._pool.submit(self._measure, data_samples, [len(x) for x in maps], arrival)
 
     def evaluate(self, size: int) -> dict[str, float]:
         self._collect()
@@ -109,13 +105,10 @@ class SaliencyMetric(BaseMetric):
         if pending is not None:
             self.results += pending.result()
 
-    def _measure(
-        self, samples: Sequence[dict[str, Any]], maps: Sequence[Tensor], predicted: Tensor, copied: Any
-    ) -> list[Record]:
-        if copied is not None:
-            copied.synchronize()
-        records = []
-        for sample, flat, weather in zip(samples, maps, predicted.tolist(), strict=True):
+    def _measure(self, samples: Sequence[dict[str, Any]], sizes: list[int], arrival: Arrival) -> list[Record]:
+        outputs, records = arrival(), []
+        maps, predicted = outputs["levels"].split(sizes), outputs["weather"].tolist()
+        for sample, flat, weather in zip(samples, maps, predicted, strict=True):
             levels = flat.view(sample["seg_logits"]["data"].shape[1:]).numpy()
             if self.output_dir:
                 self._save(sample, levels, Path(self.output_dir))

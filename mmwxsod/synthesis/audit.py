@@ -12,9 +12,8 @@ from mmwxsod.benchmark.object_size import SIZES, size_class
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.files import PathLike
 from mmwxsod.folders import images_by_stem
-from mmwxsod.images import read_image, read_mask
+from mmwxsod.images import check_sizes, read_image, read_mask
 from mmwxsod.synthesis.layout import Split, find_splits
-from mmwxsod.synthesis.pairs import check_sizes
 from mmwxsod.synthesis.repeats import Fingerprint, check_count, fingerprint, group_repeats
 from mmwxsod.synthesis.workers import DEFAULT_WORKERS, map_files
 from mmwxsod.taxonomy import SPLITS, WEATHERS, split_stem
@@ -120,7 +119,7 @@ def _examine(sample: _Sample) -> _Sample:
         sample.shape, sample.fingerprint = image.shape, fingerprint(image, mask)
     if image is not None and mask is not None and sample.mask:
         try:
-            check_sizes(image, mask, sample.image, sample.mask)
+            check_sizes(image.shape, mask.shape, sample.image, sample.mask)
         except MMWXSODError as error:
             fault("size mismatch", error, sample.image, sample.mask)
     return sample

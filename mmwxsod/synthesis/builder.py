@@ -14,9 +14,8 @@ from mmwxsod import __version__
 from mmwxsod.errors import MMWXSODError, name_some
 from mmwxsod.files import PathLike, atomic_path, remove_partials, write_bytes
 from mmwxsod.folders import pair_by_stem
-from mmwxsod.images import encode_image, read_image, read_mask, write_image
+from mmwxsod.images import check_sizes, encode_image, read_image, read_mask, write_image
 from mmwxsod.synthesis.locking import locked
-from mmwxsod.synthesis.pairs import check_sizes
 from mmwxsod.synthesis.plan import TEST, TRAIN, View, deal_weather, split_scenes
 from mmwxsod.synthesis.repeats import Fingerprint, check_count, fingerprint, group_repeats
 from mmwxsod.synthesis.weather import weather_photo
@@ -82,7 +81,7 @@ def _survey(pairs: list[tuple[Path, Path]], workers: int) -> tuple[str, list[lis
     def read(pair: tuple[Path, Path]) -> tuple[bytes, Fingerprint, int] | str:
         try:
             image, mask = read_image(pair[0]), read_mask(pair[1])
-            check_sizes(image, mask, *pair)
+            check_sizes(image.shape, mask.shape, *pair)
         except MMWXSODError as error:
             return str(error).rstrip(".")
         identity = b"".join(ascii(path.name).encode() + hashlib.sha256(path.read_bytes()).digest() for path in pair)

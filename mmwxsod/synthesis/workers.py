@@ -1,10 +1,10 @@
 """Running a job on many files."""
 
-import os
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+import cv2
 from tqdm import tqdm
 
 from mmwxsod.errors import MMWXSODError
@@ -14,7 +14,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Threads, because the codecs and torch release the GIL, and none outlives a kill. Past 8 they would queue for it.
-DEFAULT_WORKERS = min(os.cpu_count() or 1, 8)
+DEFAULT_WORKERS = min(cv2.getNumberOfCPUs(), 8)
 
 
 def map_files(job: Callable[[Item], Result], items: Collection[Item], workers: int, title: str) -> Iterator[Result]:

@@ -80,7 +80,7 @@ def test_faults_name_the_file_and_the_cause(root):
     with pytest.raises(MMWXSODError, match=r"no mask.*a\.b\.JPG"):
         load(root)
     Image.fromarray(MASK.T).save(root / "masks/a.b.png")
-    with pytest.raises(MMWXSODError, match=r"a\.b\.png is 16x24, but .*a\.b\.JPG is 24x16"):
+    with pytest.raises(MMWXSODError, match=r"a\.b\.JPG is 24x16, but .*a\.b\.png is 16x24"):
         load(root)
     with pytest.raises(MMWXSODError, match="holds none of train_sys"):
         WXSODDataset(root, "train_sys")

@@ -41,7 +41,7 @@ def test_a_killed_run_resumes_to_the_same_weights(short_run, tmp_path):
 
 
 def test_loader_workers_change_nothing(short_run, trained_run, tmp_path, monkeypatch):
-    monkeypatch.setattr(settings.os, "sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.setattr(settings.cv2, "getNumberOfCPUs", lambda: 8)
     assert main(["train", *short_run(tmp_path)]) == 0
     assert_same(tmp_path / "epoch_2.pth", trained_run / "epoch_2.pth")
 
@@ -120,7 +120,7 @@ def test_only_the_named_parts_learn(short_run, trained_run, tmp_path):
 
 
 def test_a_corrupt_image_is_named_from_inside_a_worker(short_run, drawn_wxsod, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(settings.os, "sched_getaffinity", lambda _: range(4), raising=False)
+    monkeypatch.setattr(settings.cv2, "getNumberOfCPUs", lambda: 4)
     root = shutil.copytree(drawn_wxsod, tmp_path / "data")
     image = sorted((root / "train_sys/input").iterdir())[9]
     image.write_bytes(image.read_bytes()[:700])

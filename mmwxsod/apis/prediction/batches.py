@@ -11,6 +11,7 @@ from mmwxsod.deploy.accelerate import accelerate, repays_compiling
 from mmwxsod.deploy.network import SaliencyNetwork
 from mmwxsod.deploy.precision import default_device
 from mmwxsod.errors import MMWXSODError
+from mmwxsod.transfer import to_host
 
 Outputs = dict[str, np.ndarray]
 
@@ -47,15 +48,8 @@ class BatchRunner:
                 outputs = self._forward(staged.to(self.device, non_blocking=on_gpu))
             except torch.cuda.OutOfMemoryError as error:
                 raise MMWXSODError(f"{self.device} has no memory for {rows} images. Lower the batch size.") from error
-            outputs = {name: output.to("cpu", non_blocking=on_gpu) for name, output in outputs.items()}
-            copied = torch.cuda.current_stream().record_event() if on_gpu else None
-
-        def wait() -> Outputs:
-            if copied is not None:
-                copied.synchronize()
-            return {name: output.numpy() for name, output in outputs.items()}
-
-        return wait
+            arrival = to_host(outputs)
+        return lambda: {name: output.numpy() for name, output in arrival().items()}
 
 
 def choose_device(device: str | torch.device | None, local_rank: int = 0) -> torch.device:
