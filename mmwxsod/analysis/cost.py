@@ -71,8 +71,9 @@ def executed_macs(model: WFANet, size: Size) -> float:
     fused = getattr(torch.ops.aten, "_scaled_dot_product_flash_attention_for_cpu", None)
     counter = FlopCounterMode(display=False, custom_mapping={fused: attention_flops} if fused else {})
     folded = fold(copy.deepcopy(model))
-    # Under any function mode, nn.MultiheadAttention gives up its single opaque kernel.
-    with torch.no_grad(), BaseTorchFunctionMode(), counter:
+    # Under any function mode, nn.MultiheadAttention gives up its single opaque kernel. With gradients on, our layers
+    # give up oneDNN's operators, which the counter does not know either.
+    with torch.enable_grad(), BaseTorchFunctionMode(), counter:
         folded.infer(torch.zeros(1, 3, *size))
     return counter.get_total_flops() / 2e9
 

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from mmwxsod.deploy.allocator import keep_freed_memory
 from mmwxsod.deploy.graphs import Function, Graphed
 
 # Compiling takes a minute for inference and three for training. It saves about 0.5 and 2 ms an image on a large GPU.
@@ -36,4 +37,12 @@ def compiled_once(function: Function) -> Function:
 
 def accelerate(function: Function, compile: bool = False) -> Function:
     """An inference function without gradients, replayed as a graph on CUDA."""
-    return torch.no_grad()(Graphed(compiled_once(function) if compile else function).__call__)
+    graphed = Graphed(compiled_once(function) if compile else function)
+
+    @torch.no_grad()
+    def run(*tensors: Tensor) -> dict[str, Tensor]:
+        if tensors[0].is_cpu:
+            keep_freed_memory()
+        return graphed(*tensors)
+
+    return run

@@ -8,7 +8,7 @@ from timm.layers import BatchNormAct2d
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from mmwxsod.deploy.pointwise_linear import PointwiseLinear
+from mmwxsod.deploy.packed_linear import PackedLinear
 from mmwxsod.models.layers.cnr import LevelBatchNorm
 from mmwxsod.models.probe import probe_image
 from mmwxsod.models.wfanet import WFANet
@@ -28,8 +28,8 @@ def fold(model: WFANet, dtype: torch.dtype = torch.float32) -> WFANet:
         )
         _replace(model, name, norm.act if isinstance(norm, BatchNormAct2d) else nn.Identity())
     for name, module in list(model.named_modules()):
-        if dtype == torch.float32 and type(module) is nn.Linear:
-            _replace(model, name, PointwiseLinear(module))
+        if type(module) is nn.Linear:
+            _replace(model, name, PackedLinear(module))
     # Norms take half-precision inputs with fp32 statistics, which keeps a small variance around a large mean.
     exact = (nn.modules.batchnorm._BatchNorm, LevelBatchNorm, type(model.data_preprocessor))
     for module in model.modules():

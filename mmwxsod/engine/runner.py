@@ -12,6 +12,7 @@ from mmseg.registry import RUNNERS
 from torch import nn
 
 from mmwxsod.checkpoints import read_checkpoint
+from mmwxsod.deploy.allocator import keep_freed_memory
 from mmwxsod.engine.checkpoint_hook import saved_epochs
 from mmwxsod.engine.optimizers import match_layouts, speed_up
 from mmwxsod.engine.settings import bare_model, is_fast
@@ -31,6 +32,8 @@ class WXSODRunner(Runner):
             torch.distributed.init_process_group("gloo")
         if not is_fast(self):
             torch.backends.cudnn.allow_tf32 = False  # On by default, and not fp32.
+        elif not torch.cuda.is_available():
+            keep_freed_memory()
         super().setup_env(env_cfg)
 
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:

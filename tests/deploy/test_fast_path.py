@@ -1,3 +1,9 @@
+import copy
+import os
+import platform
+import subprocess
+import sys
+
 import pytest
 import torch
 from torch import nn
@@ -6,6 +12,9 @@ from mmwxsod.apis.config import build_model, load_config
 from mmwxsod.deploy.accelerate import compiled_once
 from mmwxsod.deploy.fold import fold
 from mmwxsod.deploy.graphs import Graphed
+from mmwxsod.deploy.packed_linear import PackedLinear
+from mmwxsod.models.layers.cnr import CNR
+from mmwxsod.transfer import to_host
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -29,6 +38,47 @@ def test_folding_leaves_a_convolution_that_has_another_reader():
     model.backbone = nn.Sequential(SharedOutput(), model.backbone)
     expected = model.eval().backbone(x)
     torch.testing.assert_close(fold(model).backbone(x), expected)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.03)])
+@torch.no_grad()
+def test_weights_packed_for_one_shape_serve_any_other(dtype, tolerance):
+    torch.manual_seed(0)
+    linear, unbiased, cnr = nn.Linear(40, 24), nn.Linear(40, 1, bias=False), CNR(3, 20, stride=2).eval()
+    rows = [torch.randn(1, 40), torch.randn(2, 300, 40), torch.randn(2, 40, 5, 7).permute(0, 2, 3, 1)]
+    images = [torch.randn(1, 3, 64, 64), torch.randn(3, 9, 31, 3).permute(0, 3, 1, 2), torch.randn(1, 3, 1, 1)]
+    for plain, rewrite, inputs in (
+        (linear, PackedLinear, rows),
+        (unbiased, PackedLinear, rows),
+        (cnr, CNR.fused, images),
+    ):
+        fast = rewrite(copy.deepcopy(plain)).to(dtype, memory_format=torch.channels_last)
+        for x in inputs:
+            torch.testing.assert_close(fast(x.to(dtype)).float(), plain(x), atol=tolerance, rtol=0)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="tunes glibc")
+@pytest.mark.parametrize("own", [{}, {"MALLOC_TRIM_THRESHOLD_": "0"}])
+def test_freed_memory_is_reused_unless_the_user_has_tuned_malloc(own):
+    program = """
+import resource
+from mmwxsod.deploy.allocator import keep_freed_memory
+keep_freed_memory()
+for _ in range(3):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    len([b"x" * 2**24 for _ in range(16)])
+print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+"""
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("MALLOC_", "GLIBC_"))}
+    page_faults = int(subprocess.check_output([sys.executable, "-c", program], env=env | own))
+    assert (page_faults < 50) == (not own)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_results_arrive_on_the_host(device):
+    ones = torch.ones(1024, 1024, device=device)
+    arrived = to_host({"product": ones @ ones, "label": torch.tensor(3)})()
+    assert arrived["product"].is_cpu and (arrived["product"] == 1024).all() and arrived["label"] == 3
 
 
 def test_a_failed_compile_warns_and_runs(monkeypatch):

@@ -15,7 +15,7 @@ class LoRALinear(nn.Module):
         self.lora_up = nn.Parameter(torch.zeros(linear.out_features, rank))
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.is_cpu:  # A side path spares the gradient of the whole matrix, which is a third of a step's products.
+        if x.is_cpu and torch.is_grad_enabled():  # A side path spares the whole matrix's gradient: a third of the work.
             return F.linear(x, self.weight, self.bias) + F.linear(F.linear(x, self.lora_down), self.lora_up)
         return F.linear(x, self._merged(), self.bias)  # On a GPU, thin products are bound by memory and save nothing.
 
