@@ -10,6 +10,7 @@ from typing import Any
 
 from mmwxsod.cli._models import add_device
 from mmwxsod.cli._runs import config_of
+from mmwxsod.cli._startup import import_plugin
 
 
 def positive(text: str) -> int:
@@ -57,6 +58,7 @@ def configs_of(args: argparse.Namespace) -> dict[str, Any]:
 
 def device_of(args: argparse.Namespace) -> tuple[Any, Any]:
     """The torch device and dtype."""
+    import_plugin()
     from mmwxsod.apis.prediction.batches import choose_device
     from mmwxsod.deploy.precision import inference_dtype
 
@@ -65,13 +67,14 @@ def device_of(args: argparse.Namespace) -> tuple[Any, Any]:
 
 
 def internals_of(args: argparse.Namespace) -> dict[str, Any]:
-    from mmwxsod import plugin  # noqa: F401 (it checks the stack)
+    import_plugin()
     from mmwxsod.analysis.internals import Internals
 
     return {label: Internals(name, *device_of(args)) for label, name in labelled(args.model or ["small"]).items()}
 
 
 def predictor_of(args: argparse.Namespace) -> Any:
+    import_plugin()
     from mmwxsod import Predictor
 
     return Predictor(args.model, args.device, args.precision)

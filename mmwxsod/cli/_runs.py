@@ -4,6 +4,8 @@ import argparse
 import os
 from typing import Any
 
+from mmwxsod.cli._startup import import_plugin
+
 
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", help="a config file, or a name from `mmwxsod configs`")
@@ -30,13 +32,12 @@ def leave_group() -> None:
 
 def config_of(args: argparse.Namespace) -> Any:
     from mmwxsod.errors import MMWXSODError
-    from mmwxsod.stack import check_stack
     from mmwxsod.zoo import find_config
 
     find_config(args.config)  # A misspelt name need not wait for torch.
     if malformed := [option for option in args.cfg_options if "=" not in option]:
         raise MMWXSODError(f"--cfg-options takes KEY=VALUE, not {malformed[0]}.")
-    check_stack()
+    import_plugin()
 
     from mmengine.config import DictAction
 

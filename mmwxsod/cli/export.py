@@ -7,6 +7,7 @@ has them, `weather` (batch, 9) and `severity` (batch).
 import argparse
 
 from mmwxsod.cli._models import add_model_arguments
+from mmwxsod.cli._startup import import_plugin
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from mmwxsod import plugin  # noqa: F401
+    import_plugin()
     from mmwxsod.deploy.onnx_export import export_onnx
 
     difference = export_onnx(args.model, args.out, args.size, args.backbones)

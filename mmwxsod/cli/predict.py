@@ -8,6 +8,7 @@ import argparse
 import sys
 
 from mmwxsod.cli._models import add_model_arguments
+from mmwxsod.cli._startup import import_plugin
 from mmwxsod.errors import MMWXSODError, name_some
 
 
@@ -25,7 +26,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-
     if bool(args.inputs) == (args.camera is not None):
         raise MMWXSODError("Give files or folders, or --camera, but not both.")
     if args.frames is not None and (args.inputs or args.frames < 1):
@@ -34,6 +34,7 @@ def run(args: argparse.Namespace) -> int:
     from mmwxsod.apis.prediction.job import Job
 
     job = Job(args.inputs, args.out, Format(args.format, args.color))
+    import_plugin()
     from mmwxsod.apis.prediction.predictor import Predictor
 
     options = {"batch_size": args.batch_size, "workers": args.workers, "backbones": args.backbones}
