@@ -2,6 +2,8 @@
 
 from mmwxsod.datasets.loading import PackSaliencyInputs
 from mmwxsod.datasets.paste import PasteHazyObject
+from mmwxsod.datasets.sampler import ShortEpochSampler
+from mmwxsod.datasets.small_objects import RandomShrinkObject, RandomSkipLargeObject
 from mmwxsod.datasets.transforms import (
     RandomBackgroundCrop,
     RandomBoundaryClip,
@@ -19,7 +21,10 @@ __all__ = [
     "RandomBoundaryClip",
     "RandomQuarterTurn",
     "RandomRotation",
+    "RandomShrinkObject",
+    "RandomSkipLargeObject",
     "SaliencyResize",
+    "ShortEpochSampler",
     "WXSODDataset",
     "WeatherPhotoDataset",
 ]

@@ -11,7 +11,7 @@ from mmwxsod.datasets.loading import Results
 from mmwxsod.images import resize_image
 
 
-def _moved(
+def moved(
     results: Results,
     move: Callable[[np.ndarray], np.ndarray],
     move_mask: Callable[[np.ndarray], np.ndarray] | None = None,
@@ -29,7 +29,7 @@ class SaliencyResize(BaseTransform):
         self.size = (size[0], size[1])
 
     def transform(self, results: Results) -> Results:
-        return _moved(
+        return moved(
             results,
             lambda image: resize_image(image, self.size),
             lambda mask: cv2.resize(mask, self.size[::-1], interpolation=cv2.INTER_NEAREST_EXACT),
@@ -48,7 +48,7 @@ class RandomBoundaryClip(BaseTransform):
         cut = (size * np.random.uniform(0, self.max_share, 2)).astype(int)
         start = np.random.randint(0, cut + 1)
         end = start + size - cut
-        return _moved(results, lambda array: array[start[0] : end[0], start[1] : end[1]])
+        return moved(results, lambda array: array[start[0] : end[0], start[1] : end[1]])
 
 
 @TRANSFORMS.register_module()
@@ -68,7 +68,7 @@ class RandomRotation(BaseTransform):
         def turn(array: np.ndarray, flags: int = cv2.INTER_LINEAR) -> np.ndarray:
             return cv2.warpAffine(array, matrix, (width, height), flags=flags, borderMode=cv2.BORDER_REFLECT)
 
-        return _moved(results, turn, lambda mask: turn(mask, cv2.INTER_NEAREST))
+        return moved(results, turn, lambda mask: turn(mask, cv2.INTER_NEAREST))
 
 
 @TRANSFORMS.register_module()
@@ -77,7 +77,7 @@ class RandomQuarterTurn(BaseTransform):
 
     def transform(self, results: Results) -> Results:
         turns = np.random.randint(4)
-        return _moved(results, lambda array: np.ascontiguousarray(np.rot90(array, turns)))
+        return moved(results, lambda array: np.ascontiguousarray(np.rot90(array, turns)))
 
 
 @TRANSFORMS.register_module()
@@ -100,5 +100,5 @@ class RandomBackgroundCrop(BaseTransform):
             top, left = np.random.randint(0, size - crop + 1)
             window = np.s_[top : top + crop[0], left : left + crop[1]]
             if not mask[window].any():
-                return _moved(results, lambda array, window=window: array[window])  # type: ignore[misc]
+                return moved(results, lambda array, window=window: array[window])  # type: ignore[misc]
         return results

@@ -12,11 +12,11 @@ from mmwxsod.engine.settings import bare_model
 
 @HOOKS.register_module()
 class TrainOnlyHook(Hook):
-    """Only the named `parts`, such as `decode_head`, learn. BatchNorm keeps its statistics everywhere, and dropout is
-    off, so a short run on small batches does not undo a long one.
+    """Only the named `parts`, such as `decode_head`, learn; by default all do. BatchNorm keeps its statistics
+    everywhere, and dropout is off, so a short run on small batches does not undo a long one.
     """
 
-    def __init__(self, parts: Sequence[str]) -> None:
+    def __init__(self, parts: Sequence[str] = ("",)) -> None:
         self.parts = parts
 
     def before_train(self, runner: Runner) -> None:

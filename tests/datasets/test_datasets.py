@@ -5,7 +5,7 @@ import pytest
 from mmengine.registry import init_default_scope
 from PIL import Image
 
-from mmwxsod.datasets import WeatherPhotoDataset, WXSODDataset
+from mmwxsod.datasets import ShortEpochSampler, WeatherPhotoDataset, WXSODDataset
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.synthesis.scenes import draw_scenes
 from mmwxsod.taxonomy import NO_WEATHER, WEATHERS
@@ -114,3 +114,15 @@ def test_weather_photos_count_a_repeat_once_and_have_no_target(tmp_path):
     foggy = WeatherPhotoDataset(data_root=str(tmp_path), data_prefix=dict(fog="wet"), pipeline=LOAD, **margin)
     mask = foggy[0]["gt_seg_map"]
     assert (mask[24:72, 24:72] == 255).all() and np.count_nonzero(mask) == 48 * 48
+
+
+@pytest.mark.parametrize(("images", "each"), [(6, 3), (1000, 10)])
+def test_a_short_epoch_is_shared_among_the_ranks_and_drawn_anew(images, each, monkeypatch):
+    drawn = []
+    for rank, epoch in ((0, 0), (1, 0), (0, 1)):
+        monkeypatch.setattr("mmengine.dataset.sampler.get_dist_info", lambda rank=rank: (rank, 2))
+        sampler = ShortEpochSampler(images, dataset=range(20), seed=0)
+        sampler.set_epoch(epoch)
+        drawn.append(list(sampler))
+        assert len(sampler) == len(drawn[-1]) == each
+    assert not set(drawn[0]) & set(drawn[1]) and drawn[0] != drawn[2]

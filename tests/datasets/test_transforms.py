@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -9,6 +10,8 @@ from mmwxsod.datasets import (
     RandomBoundaryClip,
     RandomQuarterTurn,
     RandomRotation,
+    RandomShrinkObject,
+    RandomSkipLargeObject,
     SaliencyResize,
 )
 from mmwxsod.synthesis.scenes import draw_scenes
@@ -32,6 +35,7 @@ def sample(height, width):
         RandomRotation(30, 1),
         RandomQuarterTurn(),
         RandomBackgroundCrop(1),
+        RandomShrinkObject(1),
         SaliencyResize((48, 64)),
     ],
 )
@@ -63,3 +67,31 @@ def test_a_pasted_object_is_where_its_mask_says(tmp_path):
         out = paste({"img": np.full((100, 150, 3), 200, np.uint8), "gt_seg_map": np.full((100, 150), 255, np.uint8)})
         changed, inside = (out["img"] != 200).any(2), out["gt_seg_map"] == 1
         assert changed[inside].mean() > 0.95 and (changed & ~inside).sum() < 0.5 * inside.sum()
+
+
+def boxed(box):
+    mask = np.zeros((100, 200), np.uint8)
+    mask[box] = 1
+    return {"img": np.dstack([mask * 255] * 3), "gt_seg_map": mask, "seg_fields": ["gt_seg_map"]}
+
+
+@pytest.mark.parametrize(
+    ("box", "shrunk"),
+    [
+        (np.s_[30:70, 60:140], np.s_[40:60, 80:120]),
+        (np.s_[60:, :80], np.s_[80:, :40]),  # It stays in its corner.
+        (np.s_[30:70, 20:180], np.s_[38:62, 50:150]),  # The margins of 20 may stretch to 50, and no further.
+        (np.s_[30:70, :], np.s_[30:70, :]),
+        (np.s_[:0], np.s_[:0]),
+    ],
+)
+def test_an_object_shrinks_in_proportion_and_in_place(box, shrunk):
+    mask, expected = RandomShrinkObject(1, scale=(0.5, 0.5))(boxed(box))["gt_seg_map"], boxed(shrunk)["gt_seg_map"]
+    assert np.abs(np.subtract(cv2.boundingRect(mask), cv2.boundingRect(expected))).max() <= 1
+
+
+@pytest.mark.parametrize(("rows", "kept"), [(0, 1), (10, 1), (40, 0.5), (100, 0.2)])
+def test_large_objects_are_kept_in_inverse_proportion(rows, kept):
+    np.random.seed(0)
+    results = [RandomSkipLargeObject(0.2)(boxed(np.s_[:rows])) for _ in range(1000)]
+    assert np.mean([result is not None for result in results]) == pytest.approx(kept, abs=0.04)
