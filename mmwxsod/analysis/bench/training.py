@@ -56,7 +56,8 @@ def run(quick: bool) -> Iterator[Row]:
         runner.register_hook(stopwatch, "LOWEST")
         our_peak = peak_mib(runner.train)
         epoch_rate = batch * stopwatch.rate
-        data = next(iter(runner.train_dataloader))
+        loader = runner.train_dataloader  # Iterating it would start its workers again.
+        data = loader.collate_fn([loader.dataset[index] for index in range(batch)])
         baseline = long_form(build_model(config)).to(device).train()
         theirs = _authors_step(baseline, data)
         their_peak = peak_mib(theirs)

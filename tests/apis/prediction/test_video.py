@@ -56,9 +56,10 @@ def test_ctrl_c_ends_a_recording_and_keeps_it(predictor, clip, tmp_path, monkeyp
                 yield frame
 
     monkeypatch.setattr(job, "Video", lambda number: Camera(str(clip)))
+    handler = signal.getsignal(signal.SIGINT)
     recording = Job([], tmp_path / "out").record(predictor, 0)
     assert list(Video(str(recording))) and json.loads((tmp_path / "out/predictions.jsonl").read_text())["frames"] == 4
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is handler
 
 
 def test_a_slow_recording_keeps_time(monkeypatch):
