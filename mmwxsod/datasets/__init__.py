@@ -1,6 +1,7 @@
 """The registered datasets and transforms."""
 
 from mmwxsod.datasets.loading import PackSaliencyInputs
+from mmwxsod.datasets.open_fog import MarkOpenFog
 from mmwxsod.datasets.paste import PasteHazyObject
 from mmwxsod.datasets.sampler import ShortEpochSampler
 from mmwxsod.datasets.small_objects import RandomShrinkObject, RandomSkipLargeObject
@@ -15,6 +16,7 @@ from mmwxsod.datasets.weather_photos import WeatherPhotoDataset
 from mmwxsod.datasets.wxsod import WXSODDataset
 
 __all__ = [
+    "MarkOpenFog",
     "PackSaliencyInputs",
     "PasteHazyObject",
     "RandomBackgroundCrop",

@@ -22,12 +22,10 @@ def load_image(results: Results) -> Results:
 
 
 def load_mask(results: Results) -> Results:
-    """Adds `gt_seg_map` of 0 and 1, at the original size. A photo with no mask gets IGNORE_INDEX inside its margin."""
+    """Adds `gt_seg_map` of 0 and 1, at the original size. A photo with no mask gets IGNORE_INDEX."""
     path, (height, width) = results["seg_map_path"], results["ori_shape"]
     if path is None:
-        top, side = (round(results.get("background_margin", 0) * length) for length in (height, width))
-        mask = np.zeros((height, width), np.uint8)
-        mask[top : height - top, side : width - side] = IGNORE_INDEX
+        mask = np.full((height, width), IGNORE_INDEX, np.uint8)
     else:
         mask = (read_mask(path) > 128).view(np.uint8)
         check_sizes((height, width), mask.shape, results["img_path"], path)

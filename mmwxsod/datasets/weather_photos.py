@@ -16,32 +16,21 @@ from mmwxsod.taxonomy import WEATHERS
 
 @DATASETS.register_module()
 class WeatherPhotoDataset(SaliencyDataset):
-    """`data_prefix` maps weathers to folders, as in `dict(rain='rainy')`. The saliency losses ignore these photos,
-    but for their margins.
+    """`data_prefix` maps weathers to folders, as in `dict(rain='rainy')`. The saliency losses ignore these photos.
 
-    `background_margin` maps a weather to the share of its photos, on each side, that is background. With no
-    target at all, a model learns from the weather loss that real fog stands out, and marks the fog as salient.
+    With no target at all, a model learns from the weather loss that real fog stands out, and marks the fog as salient.
+    `MarkOpenFog` supplies one.
 
     Collections from the web repeat photos under other names. Each counts once, so none is on both sides of a hold-out.
     """
 
-    def __init__(self, background_margin: dict[str, float] | None = None, **kwargs: Any) -> None:
-        self.margins = background_margin or {}
-        super().__init__(**kwargs)
-
     def list_samples(self) -> list[dict[str, Any]]:
-        if unknown := {*self.data_prefix, *self.margins} - set(WEATHERS):
+        if unknown := set(self.data_prefix) - set(WEATHERS):
             raise MMWXSODError(f"There is no weather {name_some(unknown)}. They are {', '.join(WEATHERS)}.")
         photos = [(path, weather) for weather, folder in self.data_prefix.items() for path in list_images(folder)]
         with ThreadPoolExecutor() as pool:
             prints = list(pool.map(lambda photo: fingerprint(read_image(photo[0]), None), photos))
         return [
-            dict(
-                scene=Path(path).stem,
-                img_path=str(path),
-                seg_map_path=None,
-                weather=WEATHERS.index(weather),
-                background_margin=self.margins.get(weather, 0),
-            )
+            dict(scene=Path(path).stem, img_path=str(path), seg_map_path=None, weather=WEATHERS.index(weather))
             for path, weather in (photos[group[0]] for group in group_repeats(prints))
         ]

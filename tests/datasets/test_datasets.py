@@ -110,10 +110,6 @@ def test_weather_photos_count_a_repeat_once_and_have_no_target(tmp_path):
     photos = WeatherPhotoDataset(data_root=str(tmp_path), data_prefix=dict(rain="wet"), pipeline=LOAD)
     assert len(photos) == 3
     assert photos[0]["weather"] == WEATHERS.index("rain") and (photos[0]["gt_seg_map"] == 255).all()
-    margin = dict(background_margin=dict(fog=0.25))
-    foggy = WeatherPhotoDataset(data_root=str(tmp_path), data_prefix=dict(fog="wet"), pipeline=LOAD, **margin)
-    mask = foggy[0]["gt_seg_map"]
-    assert (mask[24:72, 24:72] == 255).all() and np.count_nonzero(mask) == 48 * 48
 
 
 @pytest.mark.parametrize(("images", "each"), [(6, 3), (1000, 10)])

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mmwxsod.datasets import (
+    MarkOpenFog,
     PasteHazyObject,
     RandomBackgroundCrop,
     RandomBoundaryClip,
@@ -95,3 +96,15 @@ def test_large_objects_are_kept_in_inverse_proportion(rows, kept):
     np.random.seed(0)
     results = [RandomSkipLargeObject(0.2)(boxed(np.s_[:rows])) for _ in range(1000)]
     assert np.mean([result is not None for result in results]) == pytest.approx(kept, abs=0.04)
+
+
+def test_open_fog_is_background_and_what_stands_in_it_is_not():
+    rng = np.random.default_rng(0)
+    image = np.linspace(220, 170, 200)[:, None, None] + rng.normal(0, 2, (200, 200, 3))  # a graded, grainy sky
+    image[60:140, 60:140] -= 12  # a faint silhouette, as flat inside as the fog
+    image[170:] = rng.uniform(0, 255, (6, 40, 1)).repeat(5, 0).repeat(5, 1)  # ground with texture, at the border
+    known = np.full((200, 200), 255, np.uint8)
+    known[:5, :5] = 1
+    mask = MarkOpenFog()({"img": image.astype(np.uint8), "gt_seg_map": known})["gt_seg_map"]
+    assert not mask[5:45].any() and not mask[45:150, :45].any()
+    assert (mask[60:140, 60:140] == 255).all() and (mask[170:] == 255).all() and (mask[:5, :5] == 1).all()
