@@ -35,8 +35,11 @@ def test_it_names_the_weather_and_ranks_its_severity(predictor):
     photo = pytest.importorskip("skimage.data").astronaut()
     results = predictor([weather_photo(photo, weather, 0.6) for weather in WEATHERS])
     assert sum(result.weather == weather for result, weather in zip(results, WEATHERS, strict=True)) >= 8
-    mild, heavy = predictor([weather_photo(photo, "fog", severity) for severity in (0.1, 0.9)])
-    assert heavy.severity > mild.severity + 0.3
+    mild, heavy = (
+        np.array([predictor(weather_photo(photo, "fog", severity, seed)).severity for seed in range(6)])
+        for severity in (0.1, 0.9)
+    )
+    assert (heavy > mild).all() and (heavy - mild).mean() > 0.3
 
 
 def test_an_empty_sky_stays_empty(predictor):

@@ -9,7 +9,7 @@ from mmwxsod.apis.config import build_model, load_config
 from mmwxsod.checkpoints import read_checkpoint, write_checkpoint
 from mmwxsod.cli import main
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.models.stored import frozen_pretrained_names, load_model
+from mmwxsod.models.stored import frozen_pretrained_names, load_model, load_weights
 
 
 @pytest.fixture
@@ -73,3 +73,14 @@ def test_weights_that_are_not_finite_are_not_written(checkpoint, tmp_path):
     with pytest.raises(MMWXSODError, match=r"neck\.outputs\.0\.conv\.bias is not finite"):
         write_checkpoint(tmp_path / "m.pth", checkpoint)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_checkpoint_of_small_at_364_fits_its_config_at_378():
+    old, new = build_model(load_config("small", {"model.backbone.img_size": 364})), build_model(load_config("small"))
+    with torch.no_grad():  # Each position holds how far down the picture it is.
+        old.backbone.model.pos_embed[0, 1:] = ((torch.arange(26) + 0.5) / 26).repeat_interleave(26)[:, None]
+    load_weights(new, {"state_dict": old.state_dict(), "meta": {}}, "old.pth")
+    table = new.backbone.model.pos_embed[0]
+    assert table[0].equal(old.backbone.model.pos_embed[0, 0])
+    torch.testing.assert_close(table[1::27, 0], (torch.arange(27) + 0.5) / 27, atol=0.005, rtol=0)
+    assert new.decode_head.fine.weight.equal(old.decode_head.fine.weight)

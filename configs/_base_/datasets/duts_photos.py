@@ -29,13 +29,29 @@ train_dataloader = dict(
         ],
     ),
 )
-# For the second stage: foggy photos whose margins are background, half with an object from DUTS-TR pasted in.
+# The second stage adds foggy photos whose open fog is background, half with an object pasted in, and small objects.
 paste = dict(type="PasteHazyObject", data_root=duts["data_root"], data_prefix=duts["data_prefix"])
 fog_with_objects = dict(
     photos,
     data_prefix=dict(fog="foggy"),
-    background_margin=dict(fog=0.15),
-    pipeline=[*train_pipeline[:2], *train_pipeline[-3:-1], paste, train_pipeline[-1]],
+    pipeline=[*train_pipeline[:2], *train_pipeline[-3:-1], dict(type="MarkOpenFog"), paste, train_pipeline[-1]],
+)
+small_objects = [
+    *train_pipeline[:2],
+    dict(type="RandomSkipLargeObject", share=0.2),
+    *train_pipeline[2:5],
+    dict(type="RandomShrinkObject", prob=0.5),
+    *train_pipeline[5:],
+]
+second_stage = dict(
+    batch_size=8,
+    dataset=dict(
+        datasets=[
+            dict(duts, pipeline=small_objects),
+            dict(photos, data_prefix=dict(rain="rainy", clean="cloudy"), pipeline=train_pipeline),
+            *[fog_with_objects] * 5,
+        ]
+    ),
 )
 # Validation is on the held-out photos, and selects nothing.
 val_dataloader = dict(_base_.test_dataloader, dataset=photos | dict(subset="val", pipeline=_base_.test_pipeline))

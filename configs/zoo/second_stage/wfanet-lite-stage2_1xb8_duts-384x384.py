@@ -1,14 +1,17 @@
-# Minutes on a CPU, in which the decoder learns that real fog is background. It ends with the shipped weights.
+# Minutes on two cores, for real fog and small objects. It ends with the shipped weights.
 _base_ = "../wfanet-lite_mobilenetv2_1xb64_duts-384x384.py"
 load_from = "work_dirs/wfanet-lite_mobilenetv2_1xb64_duts-384x384/epoch_42.pth"
-model = dict(distiller=None)
-custom_hooks = [dict(type="TrainOnlyHook", parts=["decode_head"])]
-datasets = [
-    dict(_base_.duts, indices=list(range(0, 10553, 20))),
-    _base_.fog_with_objects,
+model = dict(distiller=dict(feature_weight=0))
+# The first two blocks would take half of each step.
+parts = [
+    *(f"backbone.model.blocks.{i}" for i in range(2, 7)),
+    "neck",
+    "decode_head",
+    "weather_branch",
+    "auxiliary_head",
 ]
-train_dataloader = dict(batch_size=8, dataset=dict(datasets=datasets))
-optim_wrapper = dict(optimizer=dict(lr=2e-4))
-param_scheduler = [dict(_base_.param_scheduler[0], end=10), _base_.param_scheduler[1]]
+custom_hooks = [dict(type="TrainOnlyHook", parts=parts)]
+train_dataloader = dict(_base_.second_stage, sampler=dict(type="ShortEpochSampler", images=4000))
+optim_wrapper = dict(optimizer=dict(lr=1e-4))
+param_scheduler = [dict(_base_.param_scheduler[0], end=20), _base_.param_scheduler[1]]
 train_cfg = dict(max_epochs=1)
-val_dataloader = val_evaluator = val_cfg = None

@@ -7,6 +7,7 @@ from typing import Any
 import timm
 import torch
 from mmseg.registry import MODELS
+from timm.layers import resample_abs_pos_embed
 from torch import Tensor, nn
 
 from mmwxsod.models.backbones.timm_backbone import TimmBackbone
@@ -58,6 +59,14 @@ class AdaptedViT(TimmBackbone):
         )
         joined = torch.cat([block.to(details[-1].dtype) for block in tokens], dim=2)  # (B, h w, C)
         return (*details[1:], joined.unflatten(1, grid).permute(0, 3, 1, 2))
+
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any, **kwargs: Any) -> None:
+        """Weights of another `img_size` fit too: their table of positions is resampled."""
+        key, model = f"{prefix}model.pos_embed", self.model
+        if key in state_dict and state_dict[key].shape != model.pos_embed.shape:
+            leading = 0 if model.no_embed_class else model.num_prefix_tokens
+            state_dict[key] = resample_abs_pos_embed(state_dict[key], model.patch_embed.grid_size, None, leading)
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
     def _create(self, **weights: Any) -> nn.Module:
         # timm's initialisation takes seconds, for weights that are then replaced. Skipping it leaves the tokens unset.
