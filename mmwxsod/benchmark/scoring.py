@@ -1,8 +1,7 @@
 """Scoring a method's maps, as arrays or as folders."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from itertools import zip_longest
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from mmwxsod.benchmark.results import Intervals, Result
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.folders import pair_by_stem
 from mmwxsod.images import read_map, read_mask, resize_image, to_levels
+from mmwxsod.overlap import ahead
 
 Scored = tuple[str, Measures, bool]  # An image's name, its measures, and whether its map was resized.
 
@@ -89,13 +89,9 @@ def _score_files(pairs: Sequence[tuple[Path, Path]], weighted_f: bool) -> Iterat
         return [_score(mask.stem, read_map(prediction), read_mask(mask), weighted_f) for mask, prediction in batch]
 
     threads = min(cv2.getNumberOfCPUs(), _MAX_THREADS)  # Unlike os.cpu_count, it respects a container's share.
-    pending: deque[Future[list[Scored]]] = deque()
     with ThreadPoolExecutor(threads) as pool:
-        for start in range(0, len(pairs), _BATCH):
-            pending.append(pool.submit(score_batch, start))
-            if len(pending) > 2 * threads:
-                yield from pending.popleft().result()
-        for future in pending:
+        futures = (pool.submit(score_batch, start) for start in range(0, len(pairs), _BATCH))
+        for future in ahead(futures, 2 * threads):
             yield from future.result()
 
 

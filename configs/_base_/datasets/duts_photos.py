@@ -49,7 +49,7 @@ second_stage = dict(
         datasets=[
             dict(duts, pipeline=small_objects),
             dict(photos, data_prefix=dict(rain="rainy", clean="cloudy"), pipeline=train_pipeline),
-            *[fog_with_objects] * 5,
+            dict(type="RepeatDataset", dataset=fog_with_objects, times=5),
         ]
     ),
 )
