@@ -11,12 +11,13 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.files import PathLike, write_bytes
+from mmwxsod.utils.files import PathLike, write_bytes
 
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif", ".pgm", ".ppm"}
 )
 MAX_PIXELS = 160_000_000
+MASK_THRESHOLD = 128  # A mask's foreground is above it, as in PySODMetrics.
 
 Source = PathLike | Image.Image
 
@@ -46,13 +47,18 @@ def read_mask(source: Source) -> np.ndarray:
         mask = _grey(image) if is_grey else reduce(np.maximum, map(np.asarray, image.convert("RGB").split()))
         mask = _apply_alpha(mask, image)
     top = mask.max()
-    if top == 0 or top > 128:
+    if top == 0 or top > MASK_THRESHOLD:
         return mask
     if top == 1 or (not is_grey and np.isin(mask, (0, top)).all()):  # 0/1, or one dim colour such as VOC's maroon
         return (mask > 0) * np.uint8(255)
     raise MMWXSODError(
         f"{_name(source)} is not empty, yet has no foreground: its largest value is {top}. Save masks as 0/255 or 0/1."
     )
+
+
+def foreground_of(mask: np.ndarray) -> np.ndarray:
+    """What `read_mask` gave, as uint8 0 and 1."""
+    return (mask > MASK_THRESHOLD).view(np.uint8)
 
 
 def image_size(path: PathLike) -> tuple[int, int]:

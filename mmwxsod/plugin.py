@@ -1,6 +1,6 @@
 """Registers every component with mmseg: `custom_imports = dict(imports=['mmwxsod.plugin'])`."""
 
-from mmwxsod.stack import check_stack
+from mmwxsod.utils.stack import check_stack
 
 check_stack()
 

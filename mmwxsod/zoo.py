@@ -4,13 +4,13 @@ import difflib
 from pathlib import Path
 
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.files import PathLike
+from mmwxsod.utils.files import PathLike
 
 _PACKAGE = Path(__file__).parent
 # Inside the package once installed; beside it in a checkout.
 CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 WEIGHTS = _PACKAGE / "weights"
-MODELS = ("lite", "small", "base")
+SHIPPED_MODELS = ("lite", "small", "base")
 PAPER_CONFIG = "wfanet_pvtv2-b2-r18_1xb6-50e_wxsod-384x384"
 
 
@@ -25,7 +25,7 @@ def find_config(name: PathLike) -> Path:
         return Path(name)
     configs = list_configs()
     configs["wfanet"] = configs[PAPER_CONFIG]
-    configs |= {model: next(CONFIGS.glob(f"zoo/wfanet-{model}_*.py")) for model in MODELS}
+    configs |= {model: next(CONFIGS.glob(f"zoo/wfanet-{model}_*.py")) for model in SHIPPED_MODELS}
     stem = Path(name).name.removesuffix(".py")
     # `configs/wfanet/NAME.py` also works outside a checkout.
     if stem in configs and (stem == name or configs[stem].match(str(name))):
@@ -37,7 +37,7 @@ def find_config(name: PathLike) -> Path:
 
 def find_weights(name: PathLike) -> Path:
     """A shipped model's weights by name, or a file."""
-    path = WEIGHTS / f"{name}.safetensors" if name in MODELS else Path(name)
+    path = WEIGHTS / f"{name}.safetensors" if name in SHIPPED_MODELS else Path(name)
     if not path.is_file():
-        raise MMWXSODError(f"{path} does not exist. Give a checkpoint file or one of {', '.join(MODELS)}.")
+        raise MMWXSODError(f"{path} does not exist. Give a checkpoint file or one of {', '.join(SHIPPED_MODELS)}.")
     return path

@@ -61,7 +61,7 @@ def tiny(tmp_path_factory):
     import torch
 
     from mmwxsod.apis.config import build_model, load_config
-    from mmwxsod.checkpoints import describe, write_checkpoint
+    from mmwxsod.checkpoint.formats import describe, write_checkpoint
     from mmwxsod.synthesis.scenes import draw_scene
 
     config = load_config(NARROW, {"model.auxiliary_head.severity_weight": 1.0})
@@ -90,3 +90,21 @@ def build():
 
     with DefaultScope.overwrite_default_scope("mmseg"):
         yield MODELS.build
+
+
+@pytest.fixture(scope="session")
+def predictor(tiny):
+    from mmwxsod import Predictor
+
+    return Predictor(tiny, "cpu", "fp32")
+
+
+@pytest.fixture(scope="session")
+def photos():
+    """Each of another size."""
+    import numpy as np
+
+    from mmwxsod.synthesis.scenes import draw_scene
+
+    rng = np.random.default_rng(1)
+    return [draw_scene(50 + 17 * index, 160 - 11 * index, rng)[0] for index in range(7)]

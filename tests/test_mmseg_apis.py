@@ -10,9 +10,9 @@ from mmengine.runner import Runner
 from mmseg.apis import MMSegInferencer, inference_model, init_model
 
 from mmwxsod.apis.config import load_config
+from mmwxsod.checkpoint.loading import load_model
 from mmwxsod.cli import main
 from mmwxsod.images import read_image, read_map, write_image
-from mmwxsod.models.stored import load_model
 
 
 @pytest.fixture(scope="module")

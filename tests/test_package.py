@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from mmwxsod import stack
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.zoo import CONFIGS, MODELS, find_config, list_configs
+from mmwxsod.utils import stack
+from mmwxsod.zoo import CONFIGS, SHIPPED_MODELS, find_config, list_configs
 
 ROOT = Path(__file__).parents[1]
 
@@ -36,7 +36,9 @@ def test_configs_are_found_by_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     paper = find_config("wfanet")
     assert find_config(paper.stem) == find_config(f"configs/wfanet/{paper.name}") == paper
-    assert [find_config(name).stem.split("_")[0] for name in MODELS] == [f"wfanet-{name}" for name in MODELS]
+    assert [find_config(name).stem.split("_")[0] for name in SHIPPED_MODELS] == [
+        f"wfanet-{name}" for name in SHIPPED_MODELS
+    ]
     with pytest.raises(MMWXSODError, match="Did you mean wfanet"):
         find_config("wfnet")
     with pytest.raises(MMWXSODError, match="neither"):

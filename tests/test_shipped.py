@@ -10,7 +10,7 @@ from mmwxsod.images import to_levels
 from mmwxsod.synthesis.scenes import draw_scene
 from mmwxsod.synthesis.weather import weather_photo
 from mmwxsod.taxonomy import WEATHERS
-from mmwxsod.zoo import MODELS, find_weights
+from mmwxsod.zoo import SHIPPED_MODELS, find_weights
 
 
 @pytest.fixture(scope="module", params=["lite", "small"])
@@ -48,4 +48,4 @@ def test_an_empty_sky_stays_empty(predictor):
 
 
 def test_the_weights_fit_in_20_mb():
-    assert sum(find_weights(name).stat().st_size for name in MODELS) <= 20e6
+    assert sum(find_weights(name).stat().st_size for name in SHIPPED_MODELS) <= 20e6

@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.files import refuse_overwrite
 from mmwxsod.images import read_image, resize_image, write_image
 from mmwxsod.synthesis.weather import weather_photo
 from mmwxsod.taxonomy import WEATHERS
+from mmwxsod.utils.files import refuse_overwrite
 
 SEVERITIES = (0.0, 0.33, 0.67, 1.0)
 TILE_WIDTH = 220

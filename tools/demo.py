@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from mmwxsod.benchmark.tables import Table
-from mmwxsod.folders import pair_by_stem
 from mmwxsod.images import read_image, write_image
 from mmwxsod.synthesis.builder import build_dataset
 from mmwxsod.synthesis.scenes import draw_scenes
 from mmwxsod.taxonomy import split_stem
+from mmwxsod.utils.folders import pair_by_stem
 
 CONFIG = "wfanet_narrow_1xb16-5e_demo-96x96"
 DEMO = Path("work_dirs/demo")

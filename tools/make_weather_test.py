@@ -14,10 +14,10 @@ import numpy as np
 from tqdm import tqdm
 
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.folders import pair_by_stem
-from mmwxsod.images import read_image, read_mask, write_image
+from mmwxsod.images import foreground_of, read_image, read_mask, write_image
 from mmwxsod.synthesis.imgaug_recipe import imgaug_weather, import_augmenters
 from mmwxsod.taxonomy import WEATHERS
+from mmwxsod.utils.folders import pair_by_stem
 
 
 def make_test_set(images: Path, masks: Path, out: Path, count: int, seed: int) -> None:
@@ -30,7 +30,7 @@ def make_test_set(images: Path, masks: Path, out: Path, count: int, seed: int) -
         weather = WEATHERS[index % len(WEATHERS)]
         name = f"{index:04d}_{weather}.jpg"  # WXSOD's masks are JPEG files too.
         write_image(out / "input" / name, imgaug_weather(read_image(image), weather, seed + index))
-        write_image(out / "gt" / name, (read_mask(mask) > 128) * np.uint8(255))
+        write_image(out / "gt" / name, foreground_of(read_mask(mask)) * np.uint8(255))
 
 
 if __name__ == "__main__":

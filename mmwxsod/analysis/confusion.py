@@ -12,8 +12,8 @@ from mmwxsod.analysis.photos import weather_of
 from mmwxsod.apis.prediction.predictor import Predictor
 from mmwxsod.benchmark.tables import Column, Table
 from mmwxsod.errors import MMWXSODError, name_some
-from mmwxsod.files import PathLike, write_text
 from mmwxsod.taxonomy import WEATHERS
+from mmwxsod.utils.files import PathLike, write_text
 
 
 def count_confusion(predictor: Predictor, photos: Sequence[Path]) -> np.ndarray:

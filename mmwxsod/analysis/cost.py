@@ -11,17 +11,17 @@ from torch.nn import functional as F
 from torch.overrides import BaseTorchFunctionMode, TorchFunctionMode
 from torch.utils.flop_counter import FlopCounterMode
 
-from mmwxsod.analysis.bench.long_form import long_form
-from mmwxsod.analysis.bench.timing import alternate
 from mmwxsod.analysis.figures import draw_table
 from mmwxsod.apis.config import build_model
 from mmwxsod.benchmark.tables import Column, Table
-from mmwxsod.checkpoints import describe
-from mmwxsod.deploy.accelerate import accelerate
+from mmwxsod.checkpoint.formats import describe
 from mmwxsod.deploy.fold import fold
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.files import PathLike
 from mmwxsod.models.wfanet import WFANet
+from mmwxsod.runtime.compiling import accelerate
+from mmwxsod.speed.long_form import long_form
+from mmwxsod.speed.timing import alternate
+from mmwxsod.utils.files import PathLike
 
 Size = tuple[int, int]
 

@@ -11,8 +11,8 @@ from mmwxsod.analysis.figures import saved_figure
 from mmwxsod.analysis.internals import Activity, Internals
 from mmwxsod.benchmark.tables import Value, printable, write_csv
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.files import PathLike, refuse_overwrite
 from mmwxsod.images import read_image, resize_image
+from mmwxsod.utils.files import PathLike, refuse_overwrite
 
 HEADER = ("image", "model", "side", "level", "height", "width", "min", "max", "object", "background")
 

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from mmwxsod.benchmark.curves import plot_style
 from mmwxsod.benchmark.tables import Table, printable
-from mmwxsod.files import PathLike, atomic_path
 from mmwxsod.taxonomy import WEATHERS
+from mmwxsod.utils.files import PathLike, atomic_path
 
 WEATHER_COLOURS = dict(zip(WEATHERS, ("C2", "C0", "C9", "C7", "black", "C1", "C4", "C6", "C3"), strict=True))
 

@@ -9,16 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mmwxsod.deploy.accelerate import accelerate
+from mmwxsod.checkpoint.loading import load_model
 from mmwxsod.deploy.network import SaliencyNetwork
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.files import PathLike
 from mmwxsod.images import read_image, resize_image
 from mmwxsod.models.heads.modulated_head import ModulatedHead
 from mmwxsod.models.heads.msfm_head import MSFMHead
-from mmwxsod.models.stored import load_model
 from mmwxsod.models.weather_branches import WPMBranch
-from mmwxsod.synthesis.workers import DEFAULT_WORKERS, map_files
+from mmwxsod.runtime.compiling import accelerate
+from mmwxsod.utils.files import PathLike
+from mmwxsod.utils.workers import DEFAULT_WORKERS, map_files
 
 Embedding = Literal["weather", "scene"]
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from mmwxsod.errors import MMWXSODError, name_some
-from mmwxsod.files import PathLike
-from mmwxsod.folders import list_images
-from mmwxsod.synthesis.layout import find_splits
 from mmwxsod.taxonomy import WEATHERS, split_stem
+from mmwxsod.utils.files import PathLike
+from mmwxsod.utils.folders import list_images
+from mmwxsod.utils.splits import find_splits
 
 Item = TypeVar("Item")
 

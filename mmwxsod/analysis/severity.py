@@ -16,10 +16,10 @@ from mmwxsod.benchmark.measures import measure
 from mmwxsod.benchmark.summary import Summary
 from mmwxsod.benchmark.tables import COLUMNS, Table, Value, write_csv
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.files import PathLike
 from mmwxsod.images import check_sizes, read_image, read_mask, to_levels
 from mmwxsod.synthesis.weather import weather_photo
-from mmwxsod.synthesis.workers import DEFAULT_WORKERS, map_files
+from mmwxsod.utils.files import PathLike
+from mmwxsod.utils.workers import DEFAULT_WORKERS, map_files
 
 Pair = tuple[Path, Path]
 

@@ -19,12 +19,12 @@ from mmwxsod.analysis.cost import input_size, paper_cost
 from mmwxsod.analysis.figures import draw_table
 from mmwxsod.analysis.sweep_plan import Step, plan_tests, plan_training
 from mmwxsod.apis.config import build_model
-from mmwxsod.benchmark.layout import unique_suffixes
+from mmwxsod.benchmark.entries import unique_suffixes
 from mmwxsod.benchmark.tables import COLUMNS, Table, Value
 from mmwxsod.engine.checkpoint_hook import saved_epochs
 from mmwxsod.errors import MMWXSODError, name_some
-from mmwxsod.files import PathLike, write_text
-from mmwxsod.synthesis.locking import locked
+from mmwxsod.utils.files import PathLike, write_text
+from mmwxsod.utils.locks import locked
 
 FORMAT_VERSION = 1
 MEASURES = ("mae", "s", "f_mean", "e_mean")  # Those of the paper's ablations.

@@ -16,9 +16,9 @@ from mmseg.registry import DATASETS
 
 from mmwxsod.apis.config import wxsod_datasets
 from mmwxsod.errors import MMWXSODError, name_some
-from mmwxsod.folders import wxsod_root
-from mmwxsod.synthesis.layout import find_splits
 from mmwxsod.taxonomy import SPLITS
+from mmwxsod.utils.folders import wxsod_root
+from mmwxsod.utils.splits import find_splits
 from mmwxsod.zoo import find_weights
 
 _WITHOUT_EFFECT = {"work_dir", "log_level", "num_workers", "persistent_workers", "pin_memory"}

@@ -12,7 +12,7 @@ from mmwxsod.analysis.internals import Embedding, Internals
 from mmwxsod.analysis.photos import weather_of
 from mmwxsod.benchmark.tables import Column, Table, printable, write_csv
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.files import PathLike
+from mmwxsod.utils.files import PathLike
 
 FEWEST, MOST = 5, 50_000  # points in a panel
 UNKNOWN = "unknown"

@@ -8,9 +8,9 @@ from typing import Any
 from mmengine.config import Config
 
 from mmwxsod import plugin  # noqa: F401
+from mmwxsod.checkpoint.loading import build_for_inference
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.files import PathLike
-from mmwxsod.models.stored import build_for_inference
+from mmwxsod.utils.files import PathLike
 from mmwxsod.zoo import CONFIGS, find_config
 
 

@@ -14,7 +14,7 @@ from mmengine.runner import Runner
 from mmseg.registry import RUNNERS
 
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.files import PathLike
+from mmwxsod.utils.files import PathLike
 from mmwxsod.zoo import find_weights
 
 

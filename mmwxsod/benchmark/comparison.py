@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from mmwxsod.benchmark import paper
-from mmwxsod.benchmark.layout import Entry, Split
+from mmwxsod.benchmark.entries import Entry, ScoredSplit
 from mmwxsod.benchmark.results import ALL, Result
 from mmwxsod.benchmark.tables import COLUMNS, Column, Table, Value
 
@@ -28,7 +28,7 @@ class Comparison:
         self.results = {entry.method: result for entry, result in results.items()}
         self.scores = {method: result.scores(by_size=True) for method, result in self.results.items()}
         self.first = next(iter(self.results))
-        self.split: Split = self.entries[self.first].split
+        self.split: ScoredSplit = self.entries[self.first].split
         self.measures = [key for key in self.scores[self.first][ALL] if key != "n"]
         images = {weather: scores["n"] for weather, scores in self.scores[self.first]["by_weather"].items()}
         self.paper_split = paper.wxsod_split(images) if with_paper else None

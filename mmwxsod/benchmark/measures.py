@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from mmwxsod.errors import MMWXSODError
+from mmwxsod.images import MASK_THRESHOLD
 
 CURVES = ("precision", "recall", "f", "e")
 BETA_SQUARED = 0.3
@@ -40,7 +41,7 @@ def measure(prediction: np.ndarray, mask: np.ndarray, weighted_f: bool = False) 
             f"A map and its mask must be uint8 (H, W) of one size, not {prediction.dtype} {prediction.shape} "
             f"and {mask.dtype} {mask.shape}."
         )
-    foreground = mask > (0 if mask.max() == 1 else 128)
+    foreground = mask > (0 if mask.max() == 1 else MASK_THRESHOLD)
     quadrants = _count_quadrants(prediction, foreground.view(np.uint8))  # (4, 2, 256)
     counts = quadrants.sum(axis=0)  # (2, 256): background, foreground.
     pixels, area = mask.size, int(counts[1].sum())

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from mmwxsod.benchmark.comparison import Comparison
-from mmwxsod.folders import images_by_stem
 from mmwxsod.images import encode_image, image_size, read_image, read_map, read_mask, resize_image
 from mmwxsod.taxonomy import split_stem
+from mmwxsod.utils.folders import images_by_stem
 
 EXAMPLES = 8  # At least; every weather has one.
 WORST = 6

@@ -8,14 +8,14 @@ from typing import Any
 from mmwxsod import __version__
 from mmwxsod.benchmark.comparison import GROUPINGS, Comparison, details_of
 from mmwxsod.benchmark.curves import FIGURES, draw_curves
-from mmwxsod.benchmark.layout import Entry
+from mmwxsod.benchmark.entries import Entry
 from mmwxsod.benchmark.measures import CURVES
 from mmwxsod.benchmark.object_size import size_class
 from mmwxsod.benchmark.pictures import data_uri, make_strips
 from mmwxsod.benchmark.tables import Table, Value, write_csv
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.files import PathLike, refuse_overwrite, write_bytes, write_text
 from mmwxsod.taxonomy import split_stem
+from mmwxsod.utils.files import PathLike, refuse_overwrite, write_bytes, write_text
 
 FORMAT_VERSION = 1  # Of scores.json.
 

@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmwxsod.benchmark.layout import Entry, Folders, find_entries
+from mmwxsod.benchmark.entries import Entry, Folders, find_entries
 from mmwxsod.benchmark.measures import Measures, measure
 from mmwxsod.benchmark.results import Intervals, Result
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.folders import pair_by_stem
 from mmwxsod.images import read_map, read_mask, resize_image, to_levels
-from mmwxsod.overlap import ahead
+from mmwxsod.utils.folders import pair_by_stem
+from mmwxsod.utils.overlap import ahead
 
 Scored = tuple[str, Measures, bool]  # An image's name, its measures, and whether its map was resized.
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TextIO
 
-from mmwxsod.files import PathLike, atomic_path, write_text
+from mmwxsod.utils.files import PathLike, atomic_path, write_text
 
 if TYPE_CHECKING:
     import rich.table

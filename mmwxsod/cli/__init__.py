@@ -36,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"mmwxsod: {str(error).rpartition('MMWXSODError: ')[2].strip()}", file=sys.stderr)
         return 1
     except ImportError as error:
-        from mmwxsod.stack import explain_import
+        from mmwxsod.utils.stack import explain_import
 
         if (explained := explain_import(error)) is None:
             raise

@@ -41,7 +41,7 @@ def add_model(parser: argparse.ArgumentParser, several: bool = False) -> None:
 
 def labelled(names: Sequence[str]) -> dict[str, str]:
     """Each name by a short label. For a path that is its shortest unique ending, without a config's `.py`."""
-    from mmwxsod.benchmark.layout import unique_suffixes
+    from mmwxsod.benchmark.entries import unique_suffixes
 
     paths = {Path(os.path.abspath(name)): name for name in names}  # noqa: PTH100 (links keep their names)
     return {label.removesuffix(".py"): paths[path] for path, label in unique_suffixes(list(paths)).items()}
@@ -60,7 +60,7 @@ def device_of(args: argparse.Namespace) -> tuple[Any, Any]:
     """The torch device and dtype."""
     import_plugin()
     from mmwxsod.apis.prediction.batches import choose_device
-    from mmwxsod.deploy.precision import inference_dtype
+    from mmwxsod.runtime.precision import inference_dtype
 
     device = choose_device(args.device)
     return device, inference_dtype(args.precision, device)

@@ -11,8 +11,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from mmwxsod.apis.prediction.page import serve
     from mmwxsod.apis.prediction.predictor import Predictor
+    from mmwxsod.cli._page import serve
 
     page = serve(Predictor(args.model, args.device, args.precision, backbones=args.backbones), args.port)
     print(f"The page is at {page.local_url} until Ctrl-C.", flush=True)

@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     }
     for suite in args.suites or SUITES:
         rows = {}
-        for row in importlib.import_module(f"mmwxsod.analysis.bench.{suite}").run(args.quick):
+        for row in importlib.import_module(f"mmwxsod.speed.{suite}").run(args.quick):
             ratio = row.baseline and row.ours / row.baseline
             if args.json:
                 print(json.dumps({"suite": suite, **asdict(row), "ratio": ratio}), flush=True)

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from mmwxsod.analysis.photos import find_photos
-    from mmwxsod.files import refuse_overwrite
+    from mmwxsod.utils.files import refuse_overwrite
 
     photos = find_photos(args.folder)
     refuse_overwrite(args.out, *{photo.parent for photo in photos})

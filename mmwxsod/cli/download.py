@@ -14,8 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from mmwxsod.curation.download import check_counts, fetch_wxsod
     from mmwxsod.errors import MMWXSODError
-    from mmwxsod.synthesis.download import check_counts, fetch_wxsod
 
     if not fetch_wxsod(args.out, args.source):
         print(f"{args.out} already holds a dataset, so nothing was written. To start afresh, choose another folder.")

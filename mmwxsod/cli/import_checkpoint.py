@@ -2,6 +2,8 @@
 
 import argparse
 
+from mmwxsod.cli._startup import import_plugin
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="SRC", help="the authors' .pth")
@@ -9,9 +11,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from mmwxsod import plugin  # noqa: F401
-    from mmwxsod.apis.authors_checkpoint import import_checkpoint
+    import_plugin()
+    from mmwxsod.apis.config import load_config
+    from mmwxsod.checkpoint.authors import import_checkpoint
 
-    import_checkpoint(args.source, args.target)
+    import_checkpoint(args.source, args.target, load_config("wfanet"))
     print(f"Wrote {args.target}. Score it with: mmwxsod test wfanet {args.target}")
     return 0

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from mmwxsod.benchmark.tables import Table, Value, printable
-    from mmwxsod.synthesis.audit import audit_dataset
+    from mmwxsod.curation.audit import audit_dataset
 
     audit = audit_dataset(args.root)
     if args.json:

@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from mmwxsod.cli._startup import import_plugin
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("checkpoint", help="a checkpoint from `mmwxsod train`")
@@ -10,7 +12,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from mmwxsod.apis.publish import publish
+    import_plugin()
+    from mmwxsod.checkpoint.publish import publish
 
     publish(args.checkpoint, args.target)
     print(f"Wrote {args.target} ({args.target.stat().st_size / 1e6:.1f} MB).")

@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from mmwxsod.benchmark.comparison import compare_by_split, details_of
-    from mmwxsod.benchmark.layout import find_entries
+    from mmwxsod.benchmark.entries import find_entries
     from mmwxsod.benchmark.report import check_output, write_report
     from mmwxsod.benchmark.results import Intervals
     from mmwxsod.benchmark.scoring import score_entries

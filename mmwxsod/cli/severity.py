@@ -25,8 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from mmwxsod.analysis.photos import sample
-    from mmwxsod.files import refuse_overwrite
-    from mmwxsod.folders import pair_by_stem
+    from mmwxsod.utils.files import refuse_overwrite
+    from mmwxsod.utils.folders import pair_by_stem
 
     pairs = sample(pair_by_stem(args.images, args.masks), args.limit, args.seed)
     refuse_overwrite(args.out, args.images, args.masks)

@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from mmwxsod.analysis.photos import find_photos, sample
-    from mmwxsod.files import refuse_overwrite
+    from mmwxsod.utils.files import refuse_overwrite
 
     folders = labelled(args.folders)
     datasets = {name: sample(find_photos(folder), args.limit, args.seed) for name, folder in folders.items()}

@@ -10,7 +10,7 @@ from mmengine.structures import PixelData
 from mmseg.registry import TRANSFORMS
 from mmseg.structures import SegDataSample
 
-from mmwxsod.images import check_sizes, read_image, read_mask
+from mmwxsod.images import check_sizes, foreground_of, read_image, read_mask
 from mmwxsod.structures import IGNORE_INDEX
 
 Results = dict[str, Any]
@@ -27,7 +27,7 @@ def load_mask(results: Results) -> Results:
     if path is None:
         mask = np.full((height, width), IGNORE_INDEX, np.uint8)
     else:
-        mask = (read_mask(path) > 128).view(np.uint8)
+        mask = foreground_of(read_mask(path))
         check_sizes((height, width), mask.shape, results["img_path"], path)
     return {**results, "gt_seg_map": mask, "seg_fields": ["gt_seg_map"]}
 

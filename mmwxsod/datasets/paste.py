@@ -8,8 +8,8 @@ from mmcv.transforms import BaseTransform
 from mmseg.registry import TRANSFORMS
 
 from mmwxsod.datasets.loading import Results, load_image, load_mask
-from mmwxsod.folders import pair_by_stem
 from mmwxsod.images import resize_image
+from mmwxsod.utils.folders import pair_by_stem
 
 
 @TRANSFORMS.register_module()

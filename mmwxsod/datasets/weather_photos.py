@@ -6,12 +6,12 @@ from typing import Any
 
 from mmseg.registry import DATASETS
 
+from mmwxsod.curation.repeats import fingerprint, group_repeats
 from mmwxsod.datasets.base import SaliencyDataset
 from mmwxsod.errors import MMWXSODError, name_some
-from mmwxsod.folders import list_images
 from mmwxsod.images import read_image
-from mmwxsod.synthesis.repeats import fingerprint, group_repeats
 from mmwxsod.taxonomy import WEATHERS
+from mmwxsod.utils.folders import list_images
 
 
 @DATASETS.register_module()

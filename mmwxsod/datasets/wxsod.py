@@ -8,8 +8,8 @@ from mmseg.registry import DATASETS
 
 from mmwxsod.datasets.base import SaliencyDataset
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.folders import pair_by_stem, wxsod_root
 from mmwxsod.taxonomy import NO_WEATHER, SPLITS, WEATHERS, split_stem
+from mmwxsod.utils.folders import pair_by_stem, wxsod_root
 
 
 @DATASETS.register_module()

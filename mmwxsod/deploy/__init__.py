@@ -1,1 +1,1 @@
-"""The fast path for inference: folded weights, half precision and CUDA graphs. Testing and prediction share it."""
+"""A trained model as a function from pixels to probabilities: folding and ONNX."""

@@ -10,12 +10,12 @@ import numpy as np
 import torch
 
 from mmwxsod import __version__
+from mmwxsod.checkpoint.loading import load_model
 from mmwxsod.deploy.network import SaliencyNetwork
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.files import PathLike, atomic_path, refuse_overwrite
-from mmwxsod.models.stored import load_model
 from mmwxsod.synthesis.scenes import draw_scene
 from mmwxsod.taxonomy import WEATHERS
+from mmwxsod.utils.files import PathLike, atomic_path, refuse_overwrite
 from mmwxsod.zoo import find_weights
 
 TOLERANCE = 2e-3  # in probability: half a level of an 8-bit map

@@ -10,10 +10,10 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from mmseg.registry import HOOKS
 
-from mmwxsod.checkpoints import describe, read_checkpoint, write_checkpoint
+from mmwxsod.checkpoint.formats import describe, read_checkpoint, write_checkpoint
 from mmwxsod.engine.settings import bare_model
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.files import PathLike, remove_partials, write_text
+from mmwxsod.utils.files import PathLike, remove_partials, write_text
 
 
 def saved_epochs(work_dir: PathLike) -> list[Path]:

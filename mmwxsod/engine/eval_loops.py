@@ -6,11 +6,11 @@ from typing import Any
 from mmengine.runner import Runner, TestLoop, ValLoop
 from mmseg.registry import LOOPS
 
-from mmwxsod.deploy.accelerate import accelerate, repays_compiling
 from mmwxsod.deploy.fold import fold
-from mmwxsod.deploy.precision import inference_dtype
 from mmwxsod.engine.settings import bare_model, device_of, fit_loader, is_fast
 from mmwxsod.models.wfanet import WFANet
+from mmwxsod.runtime.compiling import accelerate, repays_compiling
+from mmwxsod.runtime.precision import inference_dtype
 
 
 class _FastLoop:

@@ -11,14 +11,14 @@ from mmengine.runner import Runner
 from mmseg.registry import RUNNERS
 from torch import nn
 
-from mmwxsod.checkpoints import read_checkpoint
-from mmwxsod.deploy.allocator import keep_freed_memory
+from mmwxsod.checkpoint.formats import read_checkpoint
+from mmwxsod.checkpoint.loading import load_weights
 from mmwxsod.engine.checkpoint_hook import saved_epochs
 from mmwxsod.engine.optimizers import match_layouts, speed_up
 from mmwxsod.engine.settings import bare_model, is_fast
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.models.backbones.timm_backbone import TimmBackbone
-from mmwxsod.models.stored import load_weights
+from mmwxsod.runtime.allocator import keep_freed_memory
 from mmwxsod.zoo import find_weights
 
 

@@ -10,11 +10,11 @@ from mmengine.optim import OptimWrapper
 from mmengine.runner import Runner
 from torch import Tensor, nn
 
-from mmwxsod.deploy.accelerate import compiled_once
-from mmwxsod.deploy.graphs import Graphed
 from mmwxsod.engine.settings import bare_model, device_of
 from mmwxsod.models.data_preprocessor import SaliencyDataPreProcessor
 from mmwxsod.models.wfanet import WFANet
+from mmwxsod.runtime.compiling import compiled_once
+from mmwxsod.runtime.graphs import Graphed
 
 
 class PlainStep:

@@ -11,13 +11,13 @@ from mmengine.runner import EpochBasedTrainLoop, Runner
 from mmseg.registry import LOOPS
 from torch import Tensor
 
-from mmwxsod.deploy.accelerate import repays_compiling
-from mmwxsod.deploy.precision import has_fast_bf16
 from mmwxsod.engine.seeding import SeededDataset, mix
 from mmwxsod.engine.settings import device_of, fit_loader, is_fast
 from mmwxsod.engine.steps import GraphedStep, PlainStep
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.transfer import to_host
+from mmwxsod.runtime.compiling import repays_compiling
+from mmwxsod.runtime.precision import has_fast_bf16
+from mmwxsod.runtime.transfer import to_host
 
 LOG_HISTORY = 10_000  # mmengine copies a value's whole history to append to it.
 
@@ -28,10 +28,10 @@ class Losses:
     def __init__(self, logged: dict[str, Tensor], iteration: int) -> None:
         values = torch.stack([value.detach().float() for value in logged.values()])
         self.names, self.iteration = list(logged), iteration
-        self.arrival, self.on_gpu = to_host({"values": values}), values.is_cuda
+        self.pending_copy, self.on_gpu = to_host({"values": values}), values.is_cuda
 
     def read(self) -> dict[str, float]:
-        losses = dict(zip(self.names, self.arrival()["values"].tolist(), strict=True))
+        losses = dict(zip(self.names, self.pending_copy()["values"].tolist(), strict=True))
         if not math.isfinite(losses["loss"]):
             raise MMWXSODError(
                 f"The loss is not finite at iteration {self.iteration + 1}: {losses}. The saved checkpoints are "

@@ -16,14 +16,14 @@ from mmwxsod.benchmark.measures import Measures, measure
 from mmwxsod.benchmark.summary import GroupedSummary
 from mmwxsod.benchmark.tables import Table
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.files import refuse_overwrite, write_text
 from mmwxsod.images import write_image
+from mmwxsod.runtime.transfer import PendingCopy, to_host
 from mmwxsod.structures import saliency_of
 from mmwxsod.taxonomy import NO_WEATHER, WEATHERS
-from mmwxsod.transfer import Arrival, to_host
+from mmwxsod.utils.files import refuse_overwrite, write_text
 
 
-class Record(NamedTuple):
+class ImageResult(NamedTuple):
     """One per image, so that mmengine can drop the repeats that pad a distributed sampler."""
 
     measures: Measures | None  # None for a photo with no mask
@@ -52,7 +52,7 @@ class SaliencyMetric(BaseMetric):
         self.prefix, self.output_dir, self.report_file, self.weighted_f = prefix, output_dir, report_file, weighted_f
         self.report: dict[str, Any] = {}
         self._pool = ThreadPoolExecutor(1)
-        self._pending: Future[list[Record]] | None = None
+        self._pending: Future[list[ImageResult]] | None = None
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         """Queue the batch. It is copied from the GPU and measured while the next one runs."""
@@ -60,15 +60,15 @@ class SaliencyMetric(BaseMetric):
         outputs = {"levels": torch.cat(maps).mul_(255).round_().byte(), "weather": torch.full((len(maps),), NO_WEATHER)}
         if "pred_weather_scores" in data_samples[0]:
             outputs["weather"] = torch.stack([sample["pred_weather_scores"] for sample in data_samples]).argmax(1)
-        arrival = to_host(outputs)
+        pending_copy = to_host(outputs)
         self._collect()
-        self._pending = self._pool.submit(self._measure, data_samples, [len(x) for x in maps], arrival)
+        self._pending = self._pool.submit(self._measure, data_samples, [len(x) for x in maps], pending_copy)
 
     def evaluate(self, size: int) -> dict[str, float]:
         self._collect()
         return super().evaluate(size)
 
-    def compute_metrics(self, results: Sequence[Record]) -> dict[str, float]:
+    def compute_metrics(self, results: Sequence[ImageResult]) -> dict[str, float]:
         summary, confusion = GroupedSummary(), np.zeros((len(WEATHERS), len(WEATHERS)), int)  # true by predicted
         for measures, weather, predicted in results:
             if measures is not None:
@@ -105,8 +105,10 @@ class SaliencyMetric(BaseMetric):
         if pending is not None:
             self.results += pending.result()
 
-    def _measure(self, samples: Sequence[dict[str, Any]], sizes: list[int], arrival: Arrival) -> list[Record]:
-        outputs, records = arrival(), []
+    def _measure(
+        self, samples: Sequence[dict[str, Any]], sizes: list[int], pending_copy: PendingCopy
+    ) -> list[ImageResult]:
+        outputs, records = pending_copy(), []
         maps, predicted = outputs["levels"].split(sizes), outputs["weather"].tolist()
         for sample, flat, weather in zip(samples, maps, predicted, strict=True):
             levels = flat.view(sample["seg_logits"]["data"].shape[1:]).numpy()
@@ -121,7 +123,7 @@ class SaliencyMetric(BaseMetric):
                         "LoadAnnotations after the resizing."
                     )
                 measures = measure(levels, mask, self.weighted_f)
-            records.append(Record(measures, sample.get("weather", NO_WEATHER), weather))
+            records.append(ImageResult(measures, sample.get("weather", NO_WEATHER), weather))
         return records
 
     @staticmethod

@@ -3,7 +3,6 @@
 from mmwxsod.models.backbones.adapted_vit import AdaptedViT
 from mmwxsod.models.backbones.timm_backbone import TimmBackbone
 from mmwxsod.models.data_preprocessor import SaliencyDataPreProcessor
-from mmwxsod.models.distiller import Distiller
 from mmwxsod.models.heads.modulated_head import ModulatedHead
 from mmwxsod.models.heads.msfm_head import MSFMHead
 from mmwxsod.models.heads.weather_head import WeatherHead
@@ -19,7 +18,6 @@ __all__ = [
     "AdaptedViT",
     "AttentionNeck",
     "CFMNeck",
-    "Distiller",
     "MSFMHead",
     "ModulatedHead",
     "PooledBranch",

@@ -11,15 +11,15 @@ from pathlib import Path
 import torch
 
 from mmwxsod import __version__
+from mmwxsod.curation.repeats import Fingerprint, check_count, fingerprint, group_repeats
 from mmwxsod.errors import MMWXSODError, name_some
-from mmwxsod.files import PathLike, atomic_path, remove_partials, write_bytes
-from mmwxsod.folders import pair_by_stem
 from mmwxsod.images import check_sizes, encode_image, read_image, read_mask, write_image
-from mmwxsod.synthesis.locking import locked
 from mmwxsod.synthesis.plan import TEST, TRAIN, View, deal_weather, split_scenes
-from mmwxsod.synthesis.repeats import Fingerprint, check_count, fingerprint, group_repeats
 from mmwxsod.synthesis.weather import weather_photo
-from mmwxsod.synthesis.workers import DEFAULT_WORKERS, map_files
+from mmwxsod.utils.files import PathLike, atomic_path, remove_partials, write_bytes
+from mmwxsod.utils.folders import pair_by_stem
+from mmwxsod.utils.locks import locked
+from mmwxsod.utils.workers import DEFAULT_WORKERS, map_files
 
 MANIFEST = "manifest.jsonl"
 MANIFEST_VERSION = 1

@@ -5,8 +5,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mmwxsod.files import PathLike
 from mmwxsod.images import write_image
+from mmwxsod.utils.files import PathLike
 
 
 def draw_scenes(

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from mmwxsod.apis.config import build_model, load_config
-from mmwxsod.checkpoints import describe, write_checkpoint
+from mmwxsod.checkpoint.formats import describe, write_checkpoint
 from mmwxsod.images import read_image, read_mask, write_image
 from mmwxsod.synthesis.scenes import draw_scenes
 from mmwxsod.synthesis.weather import weather_photo

@@ -8,10 +8,10 @@ import torch
 from mmwxsod.analysis.internals import Internals
 from mmwxsod.analysis.photos import find_photos, sample
 from mmwxsod.analysis.tsne import separation
+from mmwxsod.checkpoint.loading import load_model
 from mmwxsod.cli import main
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.images import read_image, resize_image
-from mmwxsod.models.stored import load_model
 
 
 def read_csv(path):

@@ -13,7 +13,7 @@ from mmwxsod.analysis.sweep_plan import plan_tests, plan_training
 from mmwxsod.apis.config import load_config
 from mmwxsod.cli import main
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.files import write_text
+from mmwxsod.utils.files import write_text
 
 SHORT = ["--cfg-options", "train_cfg.max_epochs=1", "train_dataloader.batch_size=4"]
 

@@ -12,9 +12,9 @@ from mmwxsod.analysis.severity import CLEAN, score_severities
 from mmwxsod.benchmark import score_arrays
 from mmwxsod.cli import main
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.folders import pair_by_stem
 from mmwxsod.images import read_image, read_mask, to_levels
 from mmwxsod.taxonomy import WEATHERS
+from mmwxsod.utils.folders import pair_by_stem
 
 
 def test_confusion_is_true_by_predicted(tmp_path):

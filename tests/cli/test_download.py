@@ -1,7 +1,7 @@
 import zipfile
 
 from mmwxsod.cli import main
-from mmwxsod.synthesis import download
+from mmwxsod.curation import download
 from mmwxsod.taxonomy import SPLITS
 
 

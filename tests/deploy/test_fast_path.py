@@ -9,12 +9,12 @@ import torch
 from torch import nn
 
 from mmwxsod.apis.config import build_model, load_config
-from mmwxsod.deploy.accelerate import compiled_once
 from mmwxsod.deploy.fold import fold
-from mmwxsod.deploy.graphs import Graphed
 from mmwxsod.deploy.packed_linear import PackedLinear
 from mmwxsod.models.layers.cnr import CNR
-from mmwxsod.transfer import to_host
+from mmwxsod.runtime.compiling import compiled_once
+from mmwxsod.runtime.graphs import Graphed
+from mmwxsod.runtime.transfer import to_host
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -62,7 +62,7 @@ def test_weights_packed_for_one_shape_serve_any_other(dtype, tolerance):
 def test_freed_memory_is_reused_unless_the_user_has_tuned_malloc(own):
     program = """
 import resource
-from mmwxsod.deploy.allocator import keep_freed_memory
+from mmwxsod.runtime.allocator import keep_freed_memory
 keep_freed_memory()
 for _ in range(3):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt

@@ -7,9 +7,9 @@ import torch
 from mmengine.structures import PixelData
 from mmseg.structures import SegDataSample
 
-from mmwxsod.analysis.bench.long_form import long_form
 from mmwxsod.apis.config import build_model, load_config
 from mmwxsod.deploy.fold import fold
+from mmwxsod.speed.long_form import long_form
 
 SUFFIX = "_1xb6-50e_wxsod-384x384"
 VARIANTS = ["wfanet_pvtv2-b2-r18-as-written", "wfanet_pvtv2-b2-no-weather", "wfanet_pvtv2-b2-mobilenetv3"]

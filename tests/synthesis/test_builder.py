@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 import torch
 
+from mmwxsod.curation.audit import audit_dataset
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.images import encode_image, read_image, read_mask, write_image
-from mmwxsod.synthesis.audit import audit_dataset
 from mmwxsod.synthesis.builder import build_dataset
-from mmwxsod.synthesis.locking import locked
 from mmwxsod.synthesis.scenes import draw_scenes
 from mmwxsod.synthesis.weather import weather_photo
+from mmwxsod.utils.locks import locked
 
 
 def contents(folder):

@@ -7,11 +7,11 @@ from contextlib import nullcontext
 import numpy as np
 import torch
 
-from mmwxsod.deploy.accelerate import accelerate, repays_compiling
 from mmwxsod.deploy.network import SaliencyNetwork
-from mmwxsod.deploy.precision import default_device
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.transfer import to_host
+from mmwxsod.runtime.compiling import accelerate, repays_compiling
+from mmwxsod.runtime.precision import default_device
+from mmwxsod.runtime.transfer import to_host
 
 Outputs = dict[str, np.ndarray]
 
@@ -48,8 +48,8 @@ class BatchRunner:
                 outputs = self._forward(staged.to(self.device, non_blocking=on_gpu))
             except torch.cuda.OutOfMemoryError as error:
                 raise MMWXSODError(f"{self.device} has no memory for {rows} images. Lower the batch size.") from error
-            arrival = to_host(outputs)
-        return lambda: {name: output.numpy() for name, output in arrival().items()}
+            pending_copy = to_host(outputs)
+        return lambda: {name: output.numpy() for name, output in pending_copy().items()}
 
 
 def choose_device(device: str | torch.device | None, local_rank: int = 0) -> torch.device:

@@ -16,12 +16,12 @@ from tqdm import tqdm
 
 from mmwxsod.apis.prediction.formats import Format
 from mmwxsod.apis.prediction.journal import Journal, Record
-from mmwxsod.apis.prediction.plan import Task, plan
 from mmwxsod.apis.prediction.signature import signed_png
+from mmwxsod.apis.prediction.tasks import Task, plan
 from mmwxsod.apis.prediction.video import MeanWeather, Video, in_real_time, until_interrupted, write_video
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.files import PathLike, write_bytes
 from mmwxsod.images import encode_image
+from mmwxsod.utils.files import PathLike, write_bytes
 
 if TYPE_CHECKING:
     from mmwxsod.apis.prediction.predictor import Prediction, Predictor
@@ -30,8 +30,8 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 
 @dataclass
-class Summary:
-    """Of this rank's share."""
+class JobSummary:
+    """How many of this rank's files were written, skipped or failed."""
 
     written: int = 0
     skipped: int = 0
@@ -51,9 +51,9 @@ class Job:
         self.tasks = plan(inputs, self.out)[self.rank :: ranks]
         self._journal = Journal(self.out)
 
-    def run(self, predictor: "Predictor", resume: bool = False) -> Summary:
+    def run(self, predictor: "Predictor", resume: bool = False) -> JobSummary:
         """With `resume`, skip results that came from the same file, weights and format."""
-        summary = Summary(renamed=[task.output for task in self.tasks if task.renamed])
+        summary = JobSummary(renamed=[task.output for task in self.tasks if task.renamed])
         with self._journal.writing(task.output.rpartition("/")[0] for task in self.tasks):
             tasks = self._unfinished(predictor, resume)
             summary.skipped = len(self.tasks) - len(tasks)
@@ -91,7 +91,7 @@ class Job:
         self._journal.keep_only(is_kept)
         return list(left.values())
 
-    def _photos(self, predictor: "Predictor", tasks: list[Task], summary: Summary) -> None:
+    def _photos(self, predictor: "Predictor", tasks: list[Task], summary: JobSummary) -> None:
         def write(index: int, prediction: "Prediction", photo: np.ndarray | None) -> Record:
             picture = self.format.render(prediction.saliency, photo)
             write_bytes(f"{self.out}/{tasks[index].output}", signed_png(encode_image(picture, ".png")))
@@ -148,7 +148,7 @@ class Job:
 
 
 @contextmanager
-def _counted(summary: Summary, task: Task) -> Iterator[None]:
+def _counted(summary: JobSummary, task: Task) -> Iterator[None]:
     """One bad input stops no other. A disk with no room stops all."""
     try:
         yield

@@ -11,7 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.files import atomic_path, remove_partials
+from mmwxsod.utils.files import atomic_path, remove_partials
 
 FORMAT_VERSION = 1
 _START = b'{"version": '

@@ -16,15 +16,15 @@ from PIL import Image
 
 from mmwxsod import plugin  # noqa: F401
 from mmwxsod.apis.prediction.batches import BatchRunner, Outputs, choose_device
+from mmwxsod.checkpoint.loading import load_model
 from mmwxsod.deploy.network import SaliencyNetwork
-from mmwxsod.deploy.precision import inference_dtype
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.files import PathLike
 from mmwxsod.images import image_size, read_image, resize_image
-from mmwxsod.models.stored import load_model
-from mmwxsod.overlap import Budget, ahead, batched
-from mmwxsod.synthesis.workers import DEFAULT_WORKERS
+from mmwxsod.runtime.precision import inference_dtype
 from mmwxsod.taxonomy import WEATHERS
+from mmwxsod.utils.files import PathLike
+from mmwxsod.utils.overlap import Budget, ahead, batched
+from mmwxsod.utils.workers import DEFAULT_WORKERS
 from mmwxsod.zoo import find_weights
 
 Photo = PathLike | Image.Image | np.ndarray

@@ -4,7 +4,7 @@ import os
 import struct
 import zlib
 
-from mmwxsod.files import PathLike
+from mmwxsod.utils.files import PathLike
 
 _TEXT = b"Software\0mmwxsod predict"
 _PNG_CHUNK = struct.pack(">I", len(_TEXT)) + b"tEXt" + _TEXT + struct.pack(">I", zlib.crc32(b"tEXt" + _TEXT))

@@ -16,7 +16,7 @@ import numpy as np
 
 from mmwxsod.apis.prediction.signature import MP4_SIGNATURE
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.files import atomic_path
+from mmwxsod.utils.files import atomic_path
 
 if TYPE_CHECKING:
     from mmwxsod.apis.prediction.predictor import Prediction

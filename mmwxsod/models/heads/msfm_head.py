@@ -44,7 +44,7 @@ class MSFM(nn.Module):
         return [self.output(x + levels[i], i) for i, x in enumerate(fused)][::-1]
 
 
-class Predictor(nn.Module):
+class SaliencyPredictor(nn.Module):
     """Weighs the levels' maps by channel attention, and merges them."""
 
     def __init__(self, levels: int, hidden: int = 256) -> None:
@@ -80,7 +80,7 @@ class MSFMHead(SaliencyHead):
         levels, channels = len(in_channels), in_channels[0]
         self.msfm = MSFM(channels, weather_channels, num_units, levels if per_level_statistics else 1, weather_resize)
         self.level_heads = nn.ModuleList(UpsampledConv(channels, 1, level_kernel_size) for _ in range(levels))
-        self.predictor = Predictor(levels)
+        self.predictor = SaliencyPredictor(levels)
 
     def logits(self, features: Sequence[Tensor], size: Sequence[int]) -> dict[str, Tensor]:
         levels = len(self.level_heads)

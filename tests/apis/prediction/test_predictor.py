@@ -15,12 +15,12 @@ from PIL import Image
 from mmwxsod import Predictor
 from mmwxsod.apis.config import load_config
 from mmwxsod.apis.prediction import predictor as module
-from mmwxsod.checkpoints import read_checkpoint, write_checkpoint
+from mmwxsod.checkpoint.formats import read_checkpoint, write_checkpoint
+from mmwxsod.checkpoint.loading import load_model
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.images import write_image
-from mmwxsod.models.stored import load_model
-from mmwxsod.overlap import Budget
 from mmwxsod.taxonomy import WEATHERS
+from mmwxsod.utils.overlap import Budget
 
 
 def assert_same(found, expected):

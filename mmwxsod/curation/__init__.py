@@ -1,0 +1,1 @@
+"""Datasets on disk: downloading, unpacking and auditing them, and finding photos that repeat."""

@@ -1,0 +1,22 @@
+"""Bringing results back from a GPU without stopping to wait for it."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+PendingCopy = Callable[[], dict[str, Tensor]]
+
+
+def to_host(tensors: dict[str, Tensor]) -> PendingCopy:
+    """Queue the copies. The result, which any thread may call, waits for those alone and returns them."""
+    copies = {name: tensor.to("cpu", non_blocking=tensor.is_cuda) for name, tensor in tensors.items()}
+    gpus = {tensor.device for tensor in tensors.values() if tensor.is_cuda}
+    events = [torch.cuda.current_stream(gpu).record_event() for gpu in gpus]
+
+    def wait() -> dict[str, Tensor]:
+        for event in events:
+            event.synchronize()
+        return copies
+
+    return wait

@@ -1,0 +1,1 @@
+"""Plumbing: atomic files, locks, read-ahead, and finding images, pairs and splits."""
