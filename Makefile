@@ -3,7 +3,7 @@ CONDA ?= micromamba
 BIN = .venv/bin
 UPSTREAM = .venv-upstream
 
-.PHONY: install demo test lint test-upstream
+.PHONY: install demo test lint test-gpu test-upstream
 
 install: .venv/installed
 
@@ -25,6 +25,15 @@ lint: install
 
 test: lint
 	$(BIN)/pytest -q
+
+# The paths that need a GPU, then the benchmark. Each result is in $(GPU_RESULTS) as soon as it is known.
+GPU_RESULTS ?= work_dirs/test-gpu
+test-gpu: SHELL = bash -o pipefail
+test-gpu: install
+	@if ! $(BIN)/python -c "import sys, torch; sys.exit(not torch.cuda.is_available())"; then echo "Skipped: there is no GPU."; else \
+		mkdir -p $(GPU_RESULTS) && export PYTHONUNBUFFERED=1 && \
+		$(BIN)/python -m pytest -v -m gpu | tee $(GPU_RESULTS)/tests.log; passed=$$?; \
+		$(BIN)/python -m mmwxsod bench inference training prediction --quick --json | tee $(GPU_RESULTS)/bench.jsonl && exit $$passed; fi
 
 # Upstream mmseg on its compiled mmcv, in place of the forks. Needs micromamba, mamba or conda.
 $(UPSTREAM)/installed:

@@ -16,12 +16,13 @@ LIBRARIES = [
     "safetensors",
     "scipy",
     "timm>=1.0.15",
-    "torch>=2.1",
     "torchvision",
     "tqdm",
 ]
 # The maintained forks: they keep upstream's import names and need no compiler.
 FORKS = ["onedl-mmengine>=0.10.12", "onedl-mmcv>=2.3.6", "onedl-mmsegmentation>=1.4.2", "onedl-mmpretrain>=1.3.6"]
+WITH_FORKS = ["torch>=2.4", "opencv-python"]
+WITH_UPSTREAM = ["torch>=2.1"]  # Its mmcv has brought one of OpenCV's builds, and a second would overwrite that.
 UPSTREAM = {"mmengine", "mmengine-lite", "mmcv", "mmcv-lite", "mmsegmentation"}
 
 
@@ -35,7 +36,7 @@ def has_upstream_stack() -> bool:
 USER_SCHEME = sysconfig.get_preferred_scheme("user")
 
 setup(
-    install_requires=LIBRARIES if has_upstream_stack() else LIBRARIES + FORKS,
+    install_requires=LIBRARIES + (WITH_UPSTREAM if has_upstream_stack() else FORKS + WITH_FORKS),
     packages=find_namespace_packages(include=["mmwxsod", "mmwxsod.*"], exclude=["*.__pycache__"])
     + ["mmwxsod.configs"]
     + [f"mmwxsod.configs.{name}" for name in find_namespace_packages("configs", exclude=["*__pycache__"])],

@@ -1,54 +1,47 @@
 """A batch as a few stacked tensors. Moving one `SegDataSample` per image costs more than a GPU needs to train on it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import torch
+from mmengine.dataset import pseudo_collate
 from mmengine.registry import FUNCTIONS
 from mmengine.structures import PixelData
 from mmseg.structures import SegDataSample
 from torch import Tensor
 
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.taxonomy import NO_WEATHER
 
 IGNORE_INDEX = 255  # mmseg's value for a pixel with no label
 
 
 @dataclass
 class Batch:
-    """The labels of a batch. It also reads as a list of `SegDataSample`, so stock heads take it."""
+    """The labels of a batch. Only mmwxsod's own code is given one; all other code gets a list of `SegDataSample`."""
 
     metas: list[dict[str, Any]]
     pixels: Tensor  # All masks, flattened and joined, as uint8: at test time they differ in size.
     shapes: list[tuple[int, ...]]  # (H, W) of each mask; empty when there are none
-    weather: Tensor  # (B,) indices into WEATHERS, or NO_WEATHER
-    severity: Tensor  # (B,) in [0, 1], or negative where unknown
-    clean: Tensor | None = None  # (B, 3, H, W): the inputs before fresh weather
+    clean: Tensor | None = None  # (B, 3, H, W): the inputs before fresh weather, for a teacher
+    weather_targets: Tensor | None = None  # `WeatherHead.targets`, since a CUDA graph cannot read `metas`
 
     @classmethod
-    def of(cls, samples: "Batch | Sequence[SegDataSample]") -> "Batch":
+    def of(cls, samples: "Samples") -> "Batch":
         if isinstance(samples, Batch):
             return samples
-        metas = [sample.metainfo for sample in samples]
         masks = [sample.gt_sem_seg.data[0] for sample in samples if "gt_sem_seg" in sample]
         pixels = torch.cat([mask.byte().flatten() for mask in masks]) if masks else torch.empty(0, dtype=torch.uint8)
-        weather = torch.tensor([meta.get("weather", NO_WEATHER) for meta in metas], device=pixels.device)
-        severity = torch.full((len(metas),), -1.0, device=pixels.device)
-        return cls(metas, pixels, [tuple(mask.shape) for mask in masks], weather, severity)
+        clean = torch.stack([sample.clean_inputs for sample in samples]) if "clean_inputs" in samples[0] else None
+        return cls(metas_of(samples), pixels, [tuple(mask.shape) for mask in masks], clean)
 
     @property
     def masks(self) -> Tensor:
         """(B, H, W) of 0, 1 and IGNORE_INDEX, for a training batch."""
-        return self.pixels.view(len(self), *self.shapes[0])
-
-    def to(self, device: torch.device) -> "Batch":
-        return self._map(lambda tensor: tensor.to(device, non_blocking=True))
+        return self.pixels.view(-1, *self.shapes[0])
 
     def pin_memory(self) -> "Batch":
-        return self._map(Tensor.pin_memory)
+        return replace(self, pixels=self.pixels.pin_memory())
 
     def unbatch(self, dtype: torch.dtype) -> list[SegDataSample]:
         samples = [SegDataSample(metainfo=meta) for meta in self.metas]
@@ -57,37 +50,35 @@ class Batch:
             sample.gt_sem_seg = PixelData(data=mask.view(1, *shape))
         return samples
 
-    def __len__(self) -> int:
-        return len(self.metas)
 
-    def __getitem__(self, index: int) -> SegDataSample:
-        return self._samples[index]
-
-    def __iter__(self) -> Iterator[SegDataSample]:
-        return iter(self._samples)
-
-    @cached_property
-    def _samples(self) -> list[SegDataSample]:
-        return self.unbatch(torch.long)
-
-    def _map(self, move: Callable[[Tensor], Tensor]) -> "Batch":
-        return replace(self, pixels=move(self.pixels), weather=move(self.weather), severity=move(self.severity))
+Samples = Batch | Sequence[SegDataSample]
 
 
-def stack_images(images: Tensor | Sequence[Tensor]) -> Tensor:
-    """(3, H, W) images as one channels-last (B, 3, H, W)."""
+def metas_of(samples: Samples) -> list[dict[str, Any]]:
+    return samples.metas if isinstance(samples, Batch) else [sample.metainfo for sample in samples]
+
+
+def stack_images(images: Tensor | Sequence[Tensor], channels_last: bool = False) -> Tensor:
+    """(3, H, W) images as one (B, 3, H, W)."""
     if isinstance(images, Tensor):
         return images
     if len({image.shape for image in images}) > 1:
         raise MMWXSODError("The images of a batch differ in size. Put SaliencyResize in the pipeline.")
-    return torch.stack([image.permute(1, 2, 0) for image in images]).permute(0, 3, 1, 2)
+    if channels_last:
+        return torch.stack([image.permute(1, 2, 0) for image in images]).permute(0, 3, 1, 2)
+    return torch.stack(list(images)).contiguous()
 
 
 @FUNCTIONS.register_module()
 def saliency_collate(items: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """Stack a batch in the loader's worker, so that it crosses to the main process in a few pieces."""
+    """Stacks a batch in the loader's worker, so that it crosses to the main process in a few pieces.
+
+    Samples that hold more than an image and a mask stay a list, as mmengine has it.
+    """
+    if any(len(item) > 2 or set(item["data_samples"].keys()) - {"gt_sem_seg"} for item in items):
+        return pseudo_collate(items)
     return {
-        "inputs": stack_images([item["inputs"] for item in items]),
+        "inputs": stack_images([item["inputs"] for item in items], channels_last=True),
         "data_samples": Batch.of([item["data_samples"] for item in items]),
     }
 

@@ -1,6 +1,8 @@
 """A drawn dataset, and a narrow WFANet trained on it for two short epochs."""
 
+import copy
 import os
+import uuid
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,29 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Tests start several proce
 
 NARROW = "wfanet_narrow_1xb16-5e_demo-96x96"
 SHORT = ["train_cfg.max_epochs=2", "train_dataloader.batch_size=4", "default_hooks.checkpoint.max_keep_ckpts=-1"]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_runners():
+    """Formatting the config and asking the compilers for their versions take longer than these short runs do."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("mmengine.runner.runner.collect_env", dict)
+        for module in ("mmengine.config.config", "yapf.yapflib.yapf_api"):  # where upstream and the fork look
+            patch.setattr(f"{module}.FormatCode", lambda text, **_: (text, False), raising=False)
+        yield
+
+
+@pytest.fixture
+def narrow(drawn_wxsod, tmp_path):
+    """The narrow model's config on the drawn dataset, with dotted `options`."""
+    from mmwxsod.apis.config import load_config
+
+    def config(name="run", **options):
+        defaults = {"work_dir": str(tmp_path / name), "train_cfg.max_epochs": 2, "train_dataloader.batch_size": 4}
+        defaults["experiment_name"] = uuid.uuid4().hex  # Runs that start in one second would share their logs.
+        return load_config(NARROW, defaults | {"train_dataloader.num_workers": 0} | copy.deepcopy(options), drawn_wxsod)
+
+    return config
 
 
 @pytest.fixture(scope="session")
@@ -61,7 +86,8 @@ def tiny(tmp_path_factory):
     import torch
 
     from mmwxsod.apis.config import build_model, load_config
-    from mmwxsod.checkpoint.formats import describe, write_checkpoint
+    from mmwxsod.checkpoint.description import describe
+    from mmwxsod.checkpoint.formats import write_checkpoint
     from mmwxsod.synthesis.scenes import draw_scene
 
     config = load_config(NARROW, {"model.auxiliary_head.severity_weight": 1.0})

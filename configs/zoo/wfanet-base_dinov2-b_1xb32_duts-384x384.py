@@ -5,10 +5,10 @@ _base_ = [
     "../_base_/default_runtime.py",
 ]
 model = dict(
-    data_preprocessor=dict(weather=dict(type="RandomWeather", clean=0.2)),
+    data_preprocessor=dict(weather=_base_.fresh_weather),
     backbone=dict(
         type="AdaptedViT", model_name="vit_base_patch14_dinov2.lvd142m", img_size=448, stem_channels=(24, 48, 64)
     ),
     decode_head=dict(channels=(24, 48, 96, 144)),
 )
-default_hooks = dict(checkpoint=dict(interval=6))
+train_dataloader = dict(batch_size=32)

@@ -8,4 +8,3 @@ model = dict(
 optim_wrapper = dict(optimizer=dict(lr=2e-3), paramwise_cfg=dict(custom_keys={"backbone.model": dict(lr_mult=0.5)}))
 train_dataloader = dict(batch_size=64)
 train_cfg = dict(max_epochs=42)
-default_hooks = dict(checkpoint=dict(interval=21))

@@ -14,7 +14,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from mmwxsod.analysis.figures import draw_table
 from mmwxsod.apis.config import build_model
 from mmwxsod.benchmark.tables import Column, Table
-from mmwxsod.checkpoint.formats import describe
+from mmwxsod.checkpoint.description import describe
 from mmwxsod.deploy.fold import fold
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.models.wfanet import WFANet

@@ -49,7 +49,7 @@ class Internals:
             raise MMWXSODError(f"{self.name} has no weather branch. Its scene embedding is `--embedding scene`.")
 
         def pooled(pixels: Tensor) -> dict[str, Tensor]:
-            inputs = model.data_preprocessor.normalize(pixels.permute(0, 3, 1, 2) / 255).to(self.network.dtype)
+            inputs = self.network.preprocess(pixels)
             if kind == "scene":
                 x = model.backbone(inputs)[-1]
             elif isinstance(model.weather_branch, WPMBranch):  # It needs no saliency features, which cost far more.
@@ -58,7 +58,7 @@ class Internals:
                 x = model.extract_feat(inputs)[-1]
             return {kind: x.float().mean((2, 3))}
 
-        run, rows = accelerate(pooled), []
+        run, rows = accelerate(pooled, replay=self.network.is_folded), []
         images = map_files(lambda path: resize_image(read_image(path), self.size), photos, DEFAULT_WORKERS, "Embedding")
         while batch := list(islice(images, 16 if self.device.type == "cuda" else 4)):
             rows.append(run(torch.from_numpy(np.stack(batch)).to(self.device))[kind])

@@ -27,10 +27,10 @@ def find_photos(folder: PathLike) -> list[Path]:
     return photos
 
 
-def weather_of(photo: Path) -> str | None:
+def weather_of(photo: Path, weathers: Sequence[str] = WEATHERS) -> str | None:
     """From its name, as in `0012_fog.jpg`, or else from its folder's, as in `fog/0012.jpg`."""
     folder = photo.absolute().parent.name.lower()
-    return split_stem(photo.stem)[1] or (folder if folder in WEATHERS else None)
+    return split_stem(photo.stem, weathers)[1] or (folder if folder in weathers else None)
 
 
 def sample(items: Sequence[Item], limit: int, seed: int) -> list[Item]:

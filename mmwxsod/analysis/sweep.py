@@ -21,7 +21,7 @@ from mmwxsod.analysis.sweep_plan import Step, plan_tests, plan_training
 from mmwxsod.apis.config import build_model
 from mmwxsod.benchmark.entries import unique_suffixes
 from mmwxsod.benchmark.tables import COLUMNS, Table, Value
-from mmwxsod.engine.checkpoint_hook import saved_epochs
+from mmwxsod.engine.saving import saved_steps
 from mmwxsod.errors import MMWXSODError, name_some
 from mmwxsod.utils.files import PathLike, write_text
 from mmwxsod.utils.locks import locked
@@ -90,10 +90,12 @@ class Sweep:
         elif checkpoint := json.loads(record.read_text()).get("checkpoint"):
             self.say(f"{label}: already trained, in {folder}")
             return folder / checkpoint
-        resume = bool(saved_epochs(folder)) or last.exists()
+        resume = bool(saved_steps(folder)) or last.exists()
         self.say(f"{label}: {'resuming' if resume else 'training'}; the log is {folder / 'train.log'}")
         self._launch("train", step, folder, *["--resume"] * resume)
-        checkpoints = [*folder.glob("best.pth"), *saved_epochs(folder)[::-1]] or [Path(last.read_text().strip())]
+        checkpoints = [*folder.glob("best.pth"), *reversed(saved_steps(folder).values())] or [
+            Path(last.read_text().strip())
+        ]
         write_text(record, json.dumps({**state, "checkpoint": checkpoints[0].name}, indent=1))
         return folder / checkpoints[0].name
 

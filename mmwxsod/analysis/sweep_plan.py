@@ -15,11 +15,11 @@ from mmengine.registry import DefaultScope
 from mmseg.registry import DATASETS
 
 from mmwxsod.apis.config import wxsod_datasets
+from mmwxsod.checkpoint.formats import locate
 from mmwxsod.errors import MMWXSODError, name_some
 from mmwxsod.taxonomy import SPLITS
 from mmwxsod.utils.folders import wxsod_root
 from mmwxsod.utils.splits import find_splits
-from mmwxsod.zoo import find_weights
 
 _WITHOUT_EFFECT = {"work_dir", "log_level", "num_workers", "persistent_workers", "pin_memory"}
 
@@ -49,7 +49,7 @@ def plan_training(config: Config, root: Path | None, processes: int) -> Step:
     settings = {key: value for key, value in config.to_dict().items() if not key.startswith(("test_", "tta_"))}
     settings |= {"processes": processes, "training files": listing}
     if config.get("load_from"):
-        settings["initial weights"] = _signature(find_weights(config.load_from))
+        settings["initial weights"] = _signature(locate(config.load_from))
     return Step(config, dict(_flat(settings)), data)
 
 

@@ -5,7 +5,6 @@ import io
 import os
 from contextlib import redirect_stdout
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,9 +12,12 @@ from mmengine.config import Config
 from mmengine.runner import Runner
 from mmseg.registry import RUNNERS
 
+from mmwxsod.apis.scores import save_scores
+from mmwxsod.checkpoint.formats import locate
 from mmwxsod.errors import MMWXSODError
+from mmwxsod.evaluation import SaliencyMetric
+from mmwxsod.utils.config_errors import config_errors
 from mmwxsod.utils.files import PathLike
-from mmwxsod.zoo import find_weights
 
 
 def build_runner(config: Config) -> Runner:
@@ -31,17 +33,18 @@ def train(config: Config, amp: bool = False) -> Runner:
     config = copy.deepcopy(config)
     if amp and torch.cuda.is_available():
         config.optim_wrapper.update(type="AmpOptimWrapper", loss_scale="dynamic")
-    runner = build_runner(config)
-    runner.train()
+    with config_errors(config.filename):
+        runner = build_runner(config)
+        runner.train()
     return runner
 
 
 def test(
     config: Config, checkpoint: PathLike, out: PathLike | None = None, split: str | None = None, tta: bool = False
 ) -> dict[str, Any]:
-    """Returns the scores, and writes them in full to `scores.json` in the work directory. `out` gets the maps."""
+    """Returns the scores, and writes them in full under `scores/` in the work directory. `out` gets the maps."""
     config = copy.deepcopy(config)
-    config.load_from, config.resume = str(find_weights(checkpoint)), False
+    config.load_from, config.resume = str(locate(checkpoint)), False
     dataset = config.test_dataloader.dataset
     if split is not None:
         dataset.update(split=split, data_prefix=None)
@@ -51,9 +54,12 @@ def test(
         dataset.pipeline = config.tta_pipeline
         config.model = {**config.tta_model, "module": config.model}
     evaluators = config.test_evaluator if isinstance(config.test_evaluator, list) else [config.test_evaluator]
-    for evaluator in evaluators:
-        if out is not None:
-            evaluator["output_dir"] = str(out)
-        if evaluator["type"] == "SaliencyMetric":
-            evaluator.setdefault("report_file", str(Path(config.work_dir, "scores.json")))
-    return build_runner(config).test()
+    for evaluator in evaluators if out is not None else ():
+        evaluator["output_dir"] = str(out)
+    with config_errors(config.filename):
+        runner = build_runner(config)
+        scores = runner.test()
+    for metric in runner.test_evaluator.metrics:
+        if isinstance(metric, SaliencyMetric) and metric.report_file is None and runner.rank == 0:
+            runner.logger.info(f"The scores are in {save_scores(metric.report, config, tta)}")
+    return scores

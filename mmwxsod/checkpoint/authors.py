@@ -6,7 +6,8 @@ from mmengine.config import Config
 from timm.models.pvt_v2 import checkpoint_filter_fn
 from torch import Tensor
 
-from mmwxsod.checkpoint.formats import describe, read_checkpoint, write_checkpoint
+from mmwxsod.checkpoint.description import describe
+from mmwxsod.checkpoint.formats import read_checkpoint, write_checkpoint
 from mmwxsod.checkpoint.loading import build_for_inference, load_weights
 from mmwxsod.datasets import WXSODDataset
 from mmwxsod.errors import MMWXSODError

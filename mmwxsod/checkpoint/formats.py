@@ -3,75 +3,72 @@
 Both carry a `Description`, which is plain data. Reading either runs no code from the file.
 """
 
+import hashlib
 import json
 import os
-import pickle
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
+from urllib.parse import urlsplit
 
 import safetensors
 import safetensors.torch
 import torch
 from torch import Tensor
 
+from mmwxsod.checkpoint.description import Description, upgraded
+from mmwxsod.checkpoint.pickles import load_torch_file
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.utils.files import PathLike, atomic_path, write_bytes
-
-FORMAT_VERSION = 1
-
-
-class Description(TypedDict):
-    """What it takes to rebuild a model. It is `checkpoint['meta']['mmwxsod']`."""
-
-    format_version: int
-    model: dict[str, Any]  # the config's `model`
-    input_size: list[int] | None  # (H, W) that the test pipeline resizes to
-    compact: bool  # whether frozen pretrained weights are left out
+from mmwxsod.zoo import find_weights
 
 
-def describe(config: Any) -> Description:
-    """The description of an mmengine config's model."""
-    size = None
-    for step in config.get("test_pipeline", ()):
-        if step["type"] in ("SaliencyResize", "Resize"):
-            size = list(step["size"] if "size" in step else step["scale"][::-1])
-    model = json.loads(json.dumps(config["model"], default=str))
-    return Description(format_version=FORMAT_VERSION, model=model, input_size=size, compact=False)
+def locate(name: PathLike) -> Path:
+    """A shipped model's weights, a file, or a copy of an http(s) URL in torch's cache."""
+    url = urlsplit(str(name))
+    if url.scheme not in ("http", "https"):
+        return find_weights(name)
+    digest = hashlib.sha256(str(name).encode()).hexdigest()[:12]  # Many files on the web share one name.
+    path = Path(torch.hub.get_dir(), "checkpoints", f"{digest}-{Path(url.path).name}")
+    if not path.exists():
+        with atomic_path(path) as partial:
+            try:
+                torch.hub.download_url_to_file(str(name), str(partial), progress=os.isatty(2))
+            except OSError as error:
+                raise MMWXSODError(f"Cannot download {name}: {error}.") from error
+            read_checkpoint(partial, name)  # A transfer that broke off must not stay in the cache.
+    return path
 
 
-def read_checkpoint(path: PathLike) -> dict[str, Any]:
-    """Either form, or a bare state dict, as `{'state_dict': ..., 'meta': ...}` on the CPU."""
+def read_checkpoint(path: PathLike, name: PathLike | None = None) -> dict[str, Any]:
+    """Either form, mmengine's own, or a bare state dict, as `{'state_dict': ..., 'meta': ...}` on the CPU."""
+    name = name or path
     try:
         if Path(path).suffix == ".safetensors":
             with safetensors.safe_open(path, "pt") as file:
                 meta = {key: json.loads(text) for key, text in (file.metadata() or {}).items() if key == "mmwxsod"}
             checkpoint = {"state_dict": safetensors.torch.load_file(path), "meta": meta}
         else:
-            checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError as error:
-        raise MMWXSODError(
-            f"{path} is damaged, or holds Python objects that could run code as they load. "
-            "If you trust it, save its state_dict alone and use that."
-        ) from error
-    except (FileNotFoundError, PermissionError):
+            checkpoint = load_torch_file(path)
+    except (FileNotFoundError, PermissionError, MMWXSODError):
         raise
     except Exception as error:  # A damaged file can fail in any layer of either reader.
-        raise MMWXSODError(f"{path} is damaged or is not a checkpoint ({error}). Copy or install it again.") from error
+        raise MMWXSODError(f"{name} is damaged or is not a checkpoint ({error}). Copy or install it again.") from error
     if not isinstance(checkpoint, dict):
-        raise MMWXSODError(f"{path} is not a checkpoint: it holds a {type(checkpoint).__name__}.")
+        raise MMWXSODError(f"{name} is not a checkpoint: it holds a {type(checkpoint).__name__}.")
     if "state_dict" not in checkpoint:
         checkpoint = {"state_dict": checkpoint}
-    version = checkpoint.setdefault("meta", {}).get("mmwxsod", {}).get("format_version", FORMAT_VERSION)
-    if version > FORMAT_VERSION:
-        raise MMWXSODError(f"{path} has format version {version}, from a newer mmwxsod. Upgrade to read it.")
+    meta = checkpoint.setdefault("meta", {})
+    meta.pop("config", None)  # mmengine would run it on resuming.
+    if "mmwxsod" in meta:
+        meta["mmwxsod"] = upgraded(meta["mmwxsod"], name)
     return checkpoint
 
 
 def description_of(checkpoint: dict[str, Any], path: PathLike) -> Description:
     if "mmwxsod" not in checkpoint["meta"]:
         raise MMWXSODError(
-            f"{path} does not say which model it is for. If it is the authors' file, convert it with "
-            "`mmwxsod import-checkpoint`."
+            f"{path} does not say which model it is for, so it needs a config, as `mmwxsod test` and load_from take. "
+            "If it is the authors' file, convert it with `mmwxsod import-checkpoint`."
         )
     return checkpoint["meta"]["mmwxsod"]
 

@@ -2,6 +2,7 @@
 
 import importlib
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from mmengine.config import ConfigDict
@@ -9,15 +10,16 @@ from mmengine.registry import DefaultScope
 from mmseg.registry import MODELS
 from torch import nn
 
-from mmwxsod.checkpoint.formats import Description, description_of, read_checkpoint
+from mmwxsod.checkpoint.description import Description
+from mmwxsod.checkpoint.formats import description_of, locate, read_checkpoint
 from mmwxsod.errors import MMWXSODError, name_some
 from mmwxsod.models.backbones.timm_backbone import TimmBackbone
+from mmwxsod.utils.config_errors import config_errors
 from mmwxsod.utils.files import PathLike
-from mmwxsod.zoo import find_weights
 
 
 class Loaded(NamedTuple):
-    model: Any  # a WFANet in eval mode, on the CPU
+    model: Any  # a segmentor in eval mode, on the CPU
     description: Description
 
 
@@ -26,14 +28,16 @@ def load_model(name: PathLike, backbones: PathLike | None = None) -> Loaded:
 
     `backbones` is a folder with the frozen backbone of a compact file, in place of the hub.
     """
-    path = find_weights(name)
+    path = locate(name)
     checkpoint = read_checkpoint(path)
     description = description_of(checkpoint, path)
     config = _vetted(description["model"], path)
     config.pop("distiller", None)
-    model = build_for_inference(config)
-    for backbone in _frozen_backbones(model).values() if backbones else ():
+    with config_errors(path):
+        model = build_for_inference(config)
+    for backbone in frozen_backbones(model).values() if backbones else ():
         backbone.pretrained = str(backbones)
+    complete(model, checkpoint)
     load_weights(model, checkpoint, path)
     return Loaded(model.eval(), {**description, "model": config})
 
@@ -47,43 +51,46 @@ def build_for_inference(config: dict[str, Any]) -> Any:
         return MODELS.build(ConfigDict(config))
 
 
-def load_weights(model: nn.Module, checkpoint: dict[str, Any], path: PathLike) -> None:
-    """Load all of the model's weights, or stop. Only a distiller's may be missing or left over."""
-    optional: set[str] = set()
-    if checkpoint["meta"].get("mmwxsod", {}).get("compact"):
-        optional = frozen_pretrained_names(model)
-        for backbone in _frozen_backbones(model).values():
+def complete(model: nn.Module, checkpoint: dict[str, Any]) -> None:
+    """Put the frozen pretrained weights that a compact file leaves out into its `state_dict`."""
+    state = checkpoint["state_dict"]
+    is_compact = checkpoint["meta"].get("mmwxsod", {}).get("compact")
+    for prefix, backbone in frozen_backbones(model).items() if is_compact else ():
+        frozen = {name: weight for name, weight in backbone.named_parameters(prefix) if not weight.requires_grad}
+        if missing := {name: weight.detach() for name, weight in frozen.items() if name not in state}:
             backbone.load_pretrained()
+            state.update(missing)
+
+
+def load_weights(model: nn.Module, checkpoint: dict[str, Any], path: PathLike, skip: Sequence[str] = ()) -> None:
+    """Load all of the model's weights, or stop. The parts that `skip` names keep theirs, whatever the file holds."""
+    skipped = tuple(f"{part}." for part in skip)
     state = {name.removeprefix("module."): value for name, value in checkpoint["state_dict"].items()}
+    if idle := [
+        part for part in skipped if not any(f"{key}.".startswith(part) for key in [*state, *model.state_dict()])
+    ]:
+        raise MMWXSODError(f"load_skip names {idle[0][:-1]}, which is neither in the model nor in {path}.")
+    state = {name: value for name, value in state.items() if not f"{name}.".startswith(skipped)}
     try:
         missing, unexpected = model.load_state_dict(state, strict=False)
     except RuntimeError as error:
         faults = [f"other shapes for {name_some(re.findall(r'size mismatch for (.+?):', str(error)), 3)}"]
     else:
+        optional = (*skipped, "distiller.")  # A model is whole with or without its distiller.
         faults = [
             f"{fault} {name_some(kept, 3)}"
             for fault, names in (("no", missing), ("the unknown", unexpected))
-            if (kept := [name for name in names if name not in optional and not name.startswith("distiller.")])
+            if (kept := [name for name in names if not f"{name}.".startswith(optional)])
         ]
     if faults:
-        authors = "gb_head1.weight" in state
-        cure = (
-            "Convert the authors' file with `mmwxsod import-checkpoint`" if authors else "Use the config it came from"
-        )
+        cure = "Use the config it came from, or to train such parts anew, name them as in load_skip=['decode_head']"
+        if "gb_head1.weight" in state:
+            cure = "Convert the authors' file with `mmwxsod import-checkpoint`"
         raise MMWXSODError(f"The weights in {path} do not fit the model: it has {'; and '.join(faults)}. {cure}.")
 
 
-def frozen_pretrained_names(model: nn.Module) -> set[str]:
-    """The weights that the compact form leaves out, because their makers publish them."""
-    return {
-        name
-        for prefix, backbone in _frozen_backbones(model).items()
-        for name, parameter in backbone.named_parameters(prefix)
-        if not parameter.requires_grad
-    }
-
-
-def _frozen_backbones(model: nn.Module) -> dict[str, TimmBackbone]:
+def frozen_backbones(model: nn.Module) -> dict[str, TimmBackbone]:
+    """The backbones, by name, with frozen weights that their makers publish."""
     return {
         name: module
         for name, module in model.named_modules()

@@ -2,8 +2,11 @@
 
 from pathlib import Path
 
+import torch
+from torch import nn
+
 from mmwxsod.checkpoint.formats import write_compact
-from mmwxsod.checkpoint.loading import frozen_pretrained_names, load_model
+from mmwxsod.checkpoint.loading import frozen_backbones, load_model
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.utils.files import PathLike, refuse_overwrite
 
@@ -14,7 +17,17 @@ def publish(checkpoint: PathLike, target: PathLike) -> None:
     if Path(target).suffix != ".safetensors":
         raise MMWXSODError(f"The name {target} must end in .safetensors.")
     model, description = load_model(checkpoint)
-    frozen = frozen_pretrained_names(model)
-    write_compact(
-        target, {name: value for name, value in model.state_dict().items() if name not in frozen}, description
-    )
+    published = published_names(model)
+    state = {name: value for name, value in model.state_dict().items() if name not in published}
+    write_compact(target, state, description)
+
+
+def published_names(model: nn.Module) -> set[str]:
+    """The frozen weights that are still their makers'. A hook may have unfrozen others for training."""
+    names = set()
+    for prefix, backbone in frozen_backbones(model).items():
+        theirs = backbone.pretrained_weights()
+        for name, weight in backbone.model.named_parameters():
+            if not weight.requires_grad and name in theirs and torch.allclose(weight, theirs[name], atol=1e-5):
+                names.add(f"{prefix}.model.{name}")
+    return names

@@ -10,7 +10,7 @@ from typing import Any
 
 from mmwxsod.cli._models import add_device
 from mmwxsod.cli._runs import config_of
-from mmwxsod.cli._startup import import_plugin
+from mmwxsod.cli._startup import add_imports, import_plugin
 
 
 def positive(text: str) -> int:
@@ -28,6 +28,7 @@ def add_configs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cfg-options", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="override entries in each"
     )
+    add_imports(parser)
 
 
 def add_model(parser: argparse.ArgumentParser, several: bool = False) -> None:
@@ -36,6 +37,7 @@ def add_model(parser: argparse.ArgumentParser, several: bool = False) -> None:
         parser.add_argument("--model", action="append", help=f"{text}; repeat it to compare models")
     else:
         parser.add_argument("--model", default="small", help=text)
+    add_imports(parser)
     add_device(parser)
 
 
@@ -51,14 +53,16 @@ def configs_of(args: argparse.Namespace) -> dict[str, Any]:
     unset = dict.fromkeys(("work_dir", "fp32", "launcher", "local_rank", "data_root"))
     with redirect_stdout(sys.stderr):  # mmengine comments on some configs, which would spoil --json.
         return {
-            label: config_of(argparse.Namespace(config=name, cfg_options=args.cfg_options, **unset))
+            label: config_of(
+                argparse.Namespace(config=name, cfg_options=args.cfg_options, imports=args.imports, **unset)
+            )
             for label, name in labelled(args.configs).items()
         }
 
 
 def device_of(args: argparse.Namespace) -> tuple[Any, Any]:
     """The torch device and dtype."""
-    import_plugin()
+    import_plugin(args)
     from mmwxsod.apis.prediction.batches import choose_device
     from mmwxsod.runtime.precision import inference_dtype
 
@@ -67,14 +71,14 @@ def device_of(args: argparse.Namespace) -> tuple[Any, Any]:
 
 
 def internals_of(args: argparse.Namespace) -> dict[str, Any]:
-    import_plugin()
+    import_plugin(args)
     from mmwxsod.analysis.internals import Internals
 
     return {label: Internals(name, *device_of(args)) for label, name in labelled(args.model or ["small"]).items()}
 
 
 def predictor_of(args: argparse.Namespace) -> Any:
-    import_plugin()
+    import_plugin(args)
     from mmwxsod import Predictor
 
     return Predictor(args.model, args.device, args.precision)

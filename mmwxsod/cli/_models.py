@@ -2,10 +2,13 @@
 
 import argparse
 
+from mmwxsod.cli._startup import add_imports
+
 
 def add_model_arguments(parser: argparse.ArgumentParser, runs: bool = True) -> None:
     parser.add_argument("-m", "--model", default="small", help="lite, small, base or a checkpoint (default: small)")
     parser.add_argument("--backbones", metavar="FOLDER", help="where the frozen backbone is, in place of the hub")
+    add_imports(parser)
     if runs:
         add_device(parser)
 

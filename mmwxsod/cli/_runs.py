@@ -4,7 +4,7 @@ import argparse
 import os
 from typing import Any
 
-from mmwxsod.cli._startup import import_plugin
+from mmwxsod.cli._startup import add_imports, import_plugin
 
 
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +18,7 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none", help="torchrun needs none"
     )
+    add_imports(parser)
     parser.add_argument("--local-rank", "--local_rank", help=argparse.SUPPRESS)
 
 
@@ -37,7 +38,7 @@ def config_of(args: argparse.Namespace) -> Any:
     find_config(args.config)  # A misspelt name need not wait for torch.
     if malformed := [option for option in args.cfg_options if "=" not in option]:
         raise MMWXSODError(f"--cfg-options takes KEY=VALUE, not {malformed[0]}.")
-    import_plugin()
+    import_plugin(args)
 
     from mmengine.config import DictAction
 
@@ -48,6 +49,11 @@ def config_of(args: argparse.Namespace) -> Any:
     flags = {"work_dir": args.work_dir, "fp32": args.fp32, "launcher": args.launcher}
     if args.local_rank is not None:
         os.environ.setdefault("LOCAL_RANK", args.local_rank)
-    return load_config(
+    config = load_config(
         args.config, parsed.options | {key: value for key, value in flags.items() if value}, args.data_root
     )
+    if args.imports:  # The config in the work directory, and a sweep's own processes, then import them too.
+        known = config.get("custom_imports", {}).get("imports", [])
+        modules = [*([known] if isinstance(known, str) else known), *args.imports]
+        config.custom_imports = {**config.get("custom_imports", {}), "imports": list(dict.fromkeys(modules))}
+    return config

@@ -3,6 +3,7 @@
 import argparse
 
 from mmwxsod.cli._models import add_model_arguments
+from mmwxsod.cli._startup import import_plugin
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    import_plugin(args)
     from mmwxsod.apis.prediction.predictor import Predictor
     from mmwxsod.cli._page import serve
 

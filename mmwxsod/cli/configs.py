@@ -11,5 +11,5 @@ def run(args: argparse.Namespace) -> int:
     from mmwxsod.zoo import CONFIGS, list_configs
 
     names = [f"{path.parent.relative_to(CONFIGS)!s:18} {name}" for name, path in list_configs().items()]
-    print(CONFIGS if args.folder else "\n".join(names))
+    print(CONFIGS.as_posix() if args.folder else "\n".join(names))
     return 0

@@ -23,6 +23,6 @@ def run(args: argparse.Namespace) -> int:
     predictor = predictor_of(args)
     from mmwxsod.analysis.confusion import count_confusion, write_confusion
 
-    write_confusion(count_confusion(predictor, photos), args.out).print()
+    write_confusion(count_confusion(predictor, photos), predictor.weathers, args.out).print()
     print(f"Wrote confusion.png, .pdf and .json in {args.out}")
     return 0

@@ -1,7 +1,7 @@
 """Write a model as ONNX, and check it against torch.
 
 It takes RGB uint8 `pixels` (batch, H, W, 3), and gives the probabilities `saliency` (batch, H, W) and, where the model
-has them, `weather` (batch, 9) and `severity` (batch).
+has them, `weather` (batch, classes) and `severity` (batch).
 """
 
 import argparse
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import_plugin()
+    import_plugin(args)
     from mmwxsod.deploy.onnx_export import export_onnx
 
     difference = export_onnx(args.model, args.out, args.size, args.backbones)

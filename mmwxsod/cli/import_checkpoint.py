@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import_plugin()
+    import_plugin(args)
     from mmwxsod.apis.config import load_config
     from mmwxsod.checkpoint.authors import import_checkpoint
 

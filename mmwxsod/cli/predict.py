@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     from mmwxsod.apis.prediction.job import Job
 
     job = Job(args.inputs, args.out, Format(args.format, args.color))
-    import_plugin()
+    import_plugin(args)
     from mmwxsod.apis.prediction.predictor import Predictor
 
     options = {"batch_size": args.batch_size, "workers": args.workers, "backbones": args.backbones}

@@ -3,16 +3,17 @@
 import argparse
 from pathlib import Path
 
-from mmwxsod.cli._startup import import_plugin
+from mmwxsod.cli._startup import add_imports, import_plugin
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("checkpoint", help="a checkpoint from `mmwxsod train`")
     parser.add_argument("target", type=Path, help="the .safetensors to write")
+    add_imports(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    import_plugin()
+    import_plugin(args)
     from mmwxsod.checkpoint.publish import publish
 
     publish(args.checkpoint, args.target)

@@ -67,10 +67,15 @@ def check_counts(root: PathLike) -> list[str]:
 
 
 def _from_hub(folder: Path) -> Path:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import list_repo_files, snapshot_download
 
     try:
-        return Path(snapshot_download(HUB_DATASET, repo_type="dataset", local_dir=folder))
+        # Out of reach of the hub, snapshot_download returns whatever part of the set the folder already holds.
+        names = list_repo_files(HUB_DATASET, repo_type="dataset")
+        folder = Path(snapshot_download(HUB_DATASET, repo_type="dataset", local_dir=folder))
+        if missing := [name for name in names if not (folder / name).is_file()]:
+            raise FileNotFoundError(f"{name_some(missing, 3)} did not arrive.")
+        return folder
     except Exception as error:  # Its errors share no base class, and change with its HTTP library.
         raise MMWXSODError(
             f"Cannot fetch {HUB_DATASET} from the Hugging Face Hub: {' '.join(str(error).split())}\n"

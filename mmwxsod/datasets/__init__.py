@@ -1,9 +1,9 @@
 """The registered datasets and transforms."""
 
+from mmwxsod.datasets.add_weather import AddWeather
 from mmwxsod.datasets.loading import PackSaliencyInputs
-from mmwxsod.datasets.open_fog import MarkOpenFog
 from mmwxsod.datasets.paste import PasteHazyObject
-from mmwxsod.datasets.sampler import ShortEpochSampler
+from mmwxsod.datasets.sampler import LongEpochSampler, ShortEpochSampler
 from mmwxsod.datasets.small_objects import RandomShrinkObject, RandomSkipLargeObject
 from mmwxsod.datasets.transforms import (
     RandomBackgroundCrop,
@@ -16,7 +16,8 @@ from mmwxsod.datasets.weather_photos import WeatherPhotoDataset
 from mmwxsod.datasets.wxsod import WXSODDataset
 
 __all__ = [
-    "MarkOpenFog",
+    "AddWeather",
+    "LongEpochSampler",
     "PackSaliencyInputs",
     "PasteHazyObject",
     "RandomBackgroundCrop",

@@ -1,5 +1,6 @@
 """The two ends of a pipeline: reading the files, and packing the result."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import cv2
@@ -49,13 +50,24 @@ def with_our_readers(pipeline: Any) -> Any:
 
 @TRANSFORMS.register_module()
 class PackSaliencyInputs(BaseTransform):
-    """`PackSegInputs` that keeps the weather label, and copies and widens nothing."""
+    """Packs the image and its labels into a `SegDataSample`, as `PackSegInputs` does, without copying the image.
 
-    meta_keys = ("img_path", "seg_map_path", "ori_shape", "img_shape", "flip", "flip_direction", "weather")
+    It keeps the weather and the severity, and every array named `gt_*`, such as `GenerateEdge`'s `gt_edge_map`.
+
+    Args:
+        meta_keys: Further keys to keep as metainfo.
+    """
+
+    def __init__(self, meta_keys: Sequence[str] = ()) -> None:
+        geometry = ("ori_shape", "img_shape", "pad_shape", "scale_factor", "flip", "flip_direction")
+        self.meta_keys = ("img_path", "seg_map_path", *geometry, "weather", "severity", *meta_keys)
 
     def transform(self, results: Results) -> Results:
         sample = SegDataSample(metainfo={key: results[key] for key in self.meta_keys if key in results})
-        if "gt_seg_map" in results:
-            sample.gt_sem_seg = PixelData(data=torch.from_numpy(np.ascontiguousarray(results["gt_seg_map"]))[None])
+        for key, value in results.items():
+            if key.startswith("gt_") and isinstance(value, np.ndarray):
+                label = torch.from_numpy(np.ascontiguousarray(value, None if value.dtype.kind == "f" else np.int64))
+                field = PixelData(data=label[None]) if label.ndim == 2 else label
+                setattr(sample, "gt_sem_seg" if key == "gt_seg_map" else key, field)
         image = torch.from_numpy(np.ascontiguousarray(results["img"])).permute(2, 0, 1)
         return {"inputs": image, "data_samples": sample}

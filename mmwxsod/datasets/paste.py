@@ -14,9 +14,16 @@ from mmwxsod.utils.folders import pair_by_stem
 
 @TRANSFORMS.register_module()
 class PasteHazyObject(BaseTransform):
-    """With probability `prob`, pastes an object from a saliency dataset, faded into the light behind it.
+    """Pastes an object from a saliency dataset, faded into the light behind it, and adds it to the mask.
 
-    If real fog is only ever labelled as background, a model learns that a foggy photo holds nothing.
+    Most photos of real fog are empty, from which a model would learn that fog holds nothing.
+
+    Args:
+        data_root: The dataset that the objects come from.
+        data_prefix: Its two folders, as `dict(img_path=..., seg_map_path=...)`.
+        prob: The share of images that get an object.
+        size: The range of the object's longer side, as a share of the image's shorter one.
+        transmission: The range of how much of the object shows through the fog.
     """
 
     def __init__(

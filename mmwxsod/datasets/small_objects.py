@@ -11,9 +11,10 @@ from mmwxsod.datasets.transforms import moved
 
 @TRANSFORMS.register_module()
 class RandomSkipLargeObject(BaseTransform):
-    """Keeps an image whose objects cover more than `share` of it with probability `share` / their cover.
+    """Skips images with large objects at random. The dataset draws another image in place of a skipped one.
 
-    The dataset draws another image in place of a skipped one.
+    Args:
+        share: An image whose objects cover more than this is kept with probability `share` / their cover.
     """
 
     def __init__(self, share: float = 0.1) -> None:
@@ -25,9 +26,12 @@ class RandomSkipLargeObject(BaseTransform):
 
 @TRANSFORMS.register_module()
 class RandomShrinkObject(BaseTransform):
-    """With probability `prob`, shrinks the objects' box by a factor in `scale`, and stretches the scene around it.
+    """Shrinks the objects' box, and stretches the scene around it. Unlike zooming out, that needs no padding.
 
-    Unlike zooming out, that needs no padding. The scene is stretched at most `max_stretch` times.
+    Args:
+        prob: The share of images that are changed.
+        scale: The range of the box's new size, relative to its old one.
+        max_stretch: The most that the scene is stretched.
     """
 
     def __init__(self, prob: float = 0.5, scale: tuple[float, float] = (0.5, 1.0), max_stretch: float = 2.5) -> None:

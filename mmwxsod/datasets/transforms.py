@@ -23,7 +23,11 @@ def moved(
 
 @TRANSFORMS.register_module()
 class SaliencyResize(BaseTransform):
-    """Resize to `size`, (H, W), with anti-aliasing."""
+    """Resizes the image with anti-aliasing, as WFANet's authors do, and the mask by nearest neighbour.
+
+    Args:
+        size: The new (H, W).
+    """
 
     def __init__(self, size: tuple[int, int]) -> None:
         self.size = (size[0], size[1])
@@ -38,7 +42,11 @@ class SaliencyResize(BaseTransform):
 
 @TRANSFORMS.register_module()
 class RandomBoundaryClip(BaseTransform):
-    """Cut up to `max_share` of the height and of the width off the borders."""
+    """Cuts a random margin off the borders.
+
+    Args:
+        max_share: The most that is cut, as a share of the height and of the width.
+    """
 
     def __init__(self, max_share: float = 0.1) -> None:
         self.max_share = max_share
@@ -53,7 +61,12 @@ class RandomBoundaryClip(BaseTransform):
 
 @TRANSFORMS.register_module()
 class RandomRotation(BaseTransform):
-    """With probability `prob`, turn by up to `degrees`. The corners are filled by reflection."""
+    """Turns the image by a random angle, and fills the corners by reflection.
+
+    Args:
+        degrees: The largest angle, either way.
+        prob: The share of images that are turned.
+    """
 
     def __init__(self, degrees: float = 15, prob: float = 0.2) -> None:
         self.degrees, self.prob = degrees, prob
@@ -73,7 +86,7 @@ class RandomRotation(BaseTransform):
 
 @TRANSFORMS.register_module()
 class RandomQuarterTurn(BaseTransform):
-    """Turn by 0, 90, 180 or 270 degrees: the only augmentation in the authors' release."""
+    """Turns the image by 0, 90, 180 or 270 degrees: the only augmentation in the authors' release."""
 
     def transform(self, results: Results) -> Results:
         turns = np.random.randint(4)
@@ -82,9 +95,13 @@ class RandomQuarterTurn(BaseTransform):
 
 @TRANSFORMS.register_module()
 class RandomBackgroundCrop(BaseTransform):
-    """With probability `prob`, keep only a part that has no object, if one spans `min_share` of both sides.
+    """Crops some images to a part that holds no object.
 
     Every photo of a saliency dataset has an object, so a model would otherwise find one in any sea or sky.
+
+    Args:
+        prob: The share of images for which such a part is sought.
+        min_share: The least that the part spans of each side. The most is twice that.
     """
 
     def __init__(self, prob: float = 0.1, min_share: float = 0.3) -> None:

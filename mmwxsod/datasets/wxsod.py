@@ -8,15 +8,21 @@ from mmseg.registry import DATASETS
 
 from mmwxsod.datasets.base import SaliencyDataset
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.taxonomy import NO_WEATHER, SPLITS, WEATHERS, split_stem
+from mmwxsod.taxonomy import SPLITS, split_stem
 from mmwxsod.utils.folders import pair_by_stem, wxsod_root
 
 
 @DATASETS.register_module()
 class WXSODDataset(SaliencyDataset):
-    """Reads one `split` of WXSOD under `data_root`, or the two folders of `data_prefix`, which takes precedence.
+    """Reads a split of WXSOD, or any two folders of images and masks that pair by stem.
 
-    Images and masks pair by stem. The weather is the end of the stem: WXSOD's splits must name one, others may.
+    The weather is the end of the stem. Files in WXSOD's splits must name one, and others may.
+
+    Args:
+        data_root: The folder that holds the splits, or that `data_prefix` is relative to.
+        split: `train_sys`, `test_sys` or `test_real`.
+        data_prefix: `dict(img_path=..., seg_map_path=...)`, in place of a split.
+        **kwargs: `pipeline`, `hold_out`, `subset` and `weathers`, which `SaliencyDataset` explains.
     """
 
     def __init__(
@@ -37,11 +43,10 @@ class WXSODDataset(SaliencyDataset):
             images, masks = (wxsod_root(self.data_root) / str(self.split) / name for name in ("input", "gt"))
         samples = []
         for image, mask in pair_by_stem(images, masks):
-            scene, weather = split_stem(image.stem)
+            scene, weather = split_stem(image.stem, self.weathers)
             if weather is None and images.parent.name in SPLITS:
-                close = difflib.get_close_matches(image.stem.rpartition("_")[2], WEATHERS, n=1)
-                hint = f"Did you mean {close[0]}?" if close else f"The weathers are {', '.join(WEATHERS)}."
+                close = difflib.get_close_matches(image.stem.rpartition("_")[2], self.weathers, n=1)
+                hint = f"Did you mean {close[0]}?" if close else f"The weathers are {', '.join(self.weathers)}."
                 raise MMWXSODError(f"{image} is not named <scene>_<weather>. {hint}")
-            label = NO_WEATHER if weather is None else WEATHERS.index(weather)
-            samples.append(dict(scene=scene, img_path=str(image), seg_map_path=str(mask), weather=label))
+            samples.append(dict(scene=scene, img_path=str(image), seg_map_path=str(mask), weather=weather))
         return samples

@@ -12,6 +12,14 @@ from mmwxsod.deploy.packed_linear import PackedLinear
 from mmwxsod.models.layers.cnr import LevelBatchNorm
 from mmwxsod.models.probe import probe_image
 from mmwxsod.models.wfanet import WFANet
+from mmwxsod.runtime.users_code import users_code
+
+
+def why_not_fold(model: nn.Module) -> str | None:
+    """Folding replaces layers and a graph skips their Python, so both are for code that is known. None if it all is."""
+    if not isinstance(model, WFANet):
+        return users_code(model) or f"it is a {type(model).__name__}, not a WFANet"
+    return users_code(model)
 
 
 def fold(model: WFANet, dtype: torch.dtype = torch.float32) -> WFANet:

@@ -10,13 +10,12 @@ import numpy as np
 import torch
 
 from mmwxsod import __version__
+from mmwxsod.checkpoint.formats import locate
 from mmwxsod.checkpoint.loading import load_model
 from mmwxsod.deploy.network import SaliencyNetwork
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.synthesis.scenes import draw_scene
-from mmwxsod.taxonomy import WEATHERS
 from mmwxsod.utils.files import PathLike, atomic_path, refuse_overwrite
-from mmwxsod.zoo import find_weights
 
 TOLERANCE = 2e-3  # in probability: half a level of an 8-bit map
 SIDES = range(32, 2049)
@@ -31,7 +30,7 @@ def export_onnx(
         raise MMWXSODError("Exporting needs ONNX: run `pip install onnx onnxruntime onnxscript`.")
     import onnx
 
-    refuse_overwrite(target, find_weights(model))
+    refuse_overwrite(target, locate(model))
     if Path(target).suffix != ".onnx":
         raise MMWXSODError(f"The name {target} must end in .onnx.")
     loaded, description = load_model(model, backbones)
@@ -48,7 +47,7 @@ def export_onnx(
         for node in proto.graph.node:  # The exporter notes the source of each, with this machine's paths.
             node.ClearField("metadata_props")
             node.ClearField("doc_string")
-        onnx.helper.set_model_props(proto, {"mmwxsod": __version__, "weathers": json.dumps(WEATHERS)})
+        onnx.helper.set_model_props(proto, {"mmwxsod": __version__, "weathers": json.dumps(network.weathers)})
         onnx.save(proto, partial)
         difference = _difference(partial, pixels.numpy(), expected)
         if not difference <= TOLERANCE:

@@ -1,109 +1,97 @@
-"""Checkpoints that survive a kill at any moment, and load with `weights_only=True`."""
+"""Checkpoints that survive a kill at any moment."""
 
-import re
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from mmengine.dist import master_only
-from mmengine.hooks import Hook
-from mmengine.runner import Runner
+from mmengine.hooks import CheckpointHook
+from mmengine.runner import IterBasedTrainLoop, Runner
 from mmseg.registry import HOOKS
 
-from mmwxsod.checkpoint.formats import describe, read_checkpoint, write_checkpoint
-from mmwxsod.engine.settings import bare_model
+from mmwxsod.checkpoint.formats import read_checkpoint
+from mmwxsod.engine.saving import save_checkpoint, saved_steps
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.utils.files import PathLike, remove_partials, write_text
-
-
-def saved_epochs(work_dir: PathLike) -> list[Path]:
-    """A run's `epoch_N.pth`, oldest first."""
-    paths = [path for path in Path(work_dir).glob("epoch_*.pth") if re.fullmatch(r"epoch_\d+", path.stem)]
-    return sorted(paths, key=_epoch_of)
-
-
-def _epoch_of(path: Path) -> int:
-    return int(path.stem.removeprefix("epoch_"))
+from mmwxsod.utils.files import remove_partials, write_text
 
 
 @HOOKS.register_module()
-class AtomicCheckpointHook(Hook):
-    """Writes `epoch_N.pth` every `interval` epochs and at the end, and only then deletes all but `max_keep_ckpts`.
+class AtomicCheckpointHook(CheckpointHook):
+    """mmengine's hook, except that it writes atomically, and deletes older checkpoints only afterwards.
 
-    `save_best` names a validation score, such as `s` or `mae`; the weights that do best on it are in `best.pth`.
+    Args:
+        interval: Epochs between checkpoints, or iterations if `by_epoch` is False. In a run by iterations, an epoch
+            is a pass over the data.
+        max_keep_ckpts: How many of the newest to keep; -1 keeps all.
+        save_best: A validation score such as `s`, or `auto` for the first. The weights that do best on it are in
+            `best.pth`. For a list of scores they are in `best_<score>.pth`.
+        rule: `greater` or `less`, or one for each score. By default less is better for an MAE or a loss.
+        **kwargs: `by_epoch`, `out_dir`, `filename_tmpl`, `save_begin` and the rest, as for mmengine's hook.
     """
 
-    priority = "VERY_LOW"  # After the hooks that step the schedule and average the ranks' statistics
+    by_epoch: bool
+    interval: int
+    filename_tmpl: str
 
-    def __init__(self, interval: int = 1, max_keep_ckpts: int = -1, save_best: str | None = None) -> None:
-        self.interval, self.max_keep_ckpts, self.save_best = interval, max_keep_ckpts, save_best
-        self.best = -np.inf
+    def __init__(
+        self,
+        interval: int = 1,
+        max_keep_ckpts: int = -1,
+        save_best: str | list[str] | None = None,
+        rule: str | list[str] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(interval, max_keep_ckpts=max_keep_ckpts, **kwargs)
+        scores = [save_best] if isinstance(save_best, str) else save_best or []
+        rules: list[Any] = rule if isinstance(rule, list) else [rule] * len(scores)
+        if len(rules) != len(scores) or set(rules) - {"greater", "less", None}:
+            raise MMWXSODError(f"rule is 'greater' or 'less', or one for each of save_best, not {rule!r}.")
+        self.best_rules = dict(zip(scores, rules, strict=True))
+        self.best_scores: dict[str, float] = {}
 
     def before_train(self, runner: Runner) -> None:
+        loop = runner.train_loop
+        by_iteration = isinstance(loop, IterBasedTrainLoop)
+        if by_iteration and self.by_epoch:  # mmengine's hook would save at the very end only.
+            self.by_epoch, self.interval = False, self.interval * len(runner.train_dataloader)
+            self.filename_tmpl = self.filename_tmpl.replace("epoch_", "iter_")
+        super().before_train(runner)
         if runner.rank == 0:
-            remove_partials(runner.work_dir)
-        if not self.save_best:
-            return
-        if runner.val_loop is None:
+            remove_partials(self.out_dir)
+        if self.best_rules and runner.val_loop is None:
             raise MMWXSODError("save_best needs a validation set, and this config has none.")
-        if runner.epoch and (best := Path(runner.work_dir, "best.pth")).exists():
-            self.best = read_checkpoint(best)["meta"]["merit"]
-        interval = runner.train_loop.val_interval
-        if runner.epoch and (runner.epoch % interval == 0 or runner.epoch == runner.max_epochs):
-            runner.val_loop.run()  # The run may have been killed between this epoch's checkpoint and its validation.
+        for score in self.best_rules if runner.iter else ():
+            if self._best_path(score).exists():
+                meta = read_checkpoint(self._best_path(score))["meta"]
+                self.best_scores[score] = meta["score"] if "score" in meta else abs(meta["merit"])  # as in version 1
+        done, end = (runner.iter, runner.max_iters) if by_iteration else (runner.epoch, runner.max_epochs)
+        is_between = by_iteration or runner.iter == runner.epoch * len(runner.train_dataloader)
+        if self.best_rules and is_between and done >= loop.val_begin and (done % loop.val_interval == 0 or done == end):
+            runner.val_loop.run()  # The run may have been killed between this checkpoint and its validation.
 
     @master_only
-    def after_train_epoch(self, runner: Runner) -> None:
-        if not (self.every_n_epochs(runner, self.interval) or self.is_last_train_epoch(runner)):
-            return
-        epoch = runner.epoch + 1
-        path = Path(runner.work_dir, f"epoch_{epoch}.pth")
-        schedulers = [scheduler.state_dict() for scheduler in runner.param_schedulers or ()]
-        state = {"optimizer": runner.optim_wrapper.state_dict(), "param_schedulers": schedulers}
-        self._save(runner, path, {"epoch": epoch}, state)
-        write_text(path.with_name("last_checkpoint"), str(path))
+    def _save_checkpoint(self, runner: Runner) -> None:
+        meta = {"epoch": runner.epoch + self.by_epoch, "iter": runner.iter + (not self.by_epoch)}
+        step = meta["epoch" if self.by_epoch else "iter"]
+        path = Path(self.out_dir, self.filename_tmpl.format(step))
+        save_checkpoint(runner, path, meta, self.save_optimizer, self.save_param_scheduler)
+        self.last_ckpt = str(path)
+        write_text(Path(runner.work_dir, "last_checkpoint"), self.last_ckpt)
         if self.max_keep_ckpts > 0:
-            for old in [old for old in saved_epochs(path.parent) if _epoch_of(old) <= epoch][: -self.max_keep_ckpts]:
+            older = [old for number, old in saved_steps(path.parent, self.filename_tmpl).items() if number <= step]
+            for old in older[: -self.max_keep_ckpts]:
                 old.unlink()
 
     @master_only
-    def after_val_epoch(self, runner: Runner, metrics: dict[str, float] | None = None) -> None:
-        if not self.save_best or metrics is None:
-            return
-        if self.save_best not in metrics:
-            raise MMWXSODError(f"save_best is {self.save_best!r}, but the scores are {', '.join(metrics)}.")
-        merit = metrics[self.save_best] * (-1 if self.save_best.endswith("mae") else 1)
-        if merit > self.best:
-            self.best = merit
-            self._save(runner, Path(runner.work_dir, "best.pth"), {"epoch": runner.epoch, "merit": merit}, {})
+    def _save_best_checkpoint(self, runner: Runner, metrics: dict[str, float]) -> None:
+        for score, rule in self.best_rules.items():
+            name = next(iter(metrics)) if score == "auto" else score
+            if name not in metrics:
+                raise MMWXSODError(f"save_best is {name!r}, but the scores are {', '.join(metrics)}.")
+            rule = rule or ("less" if name.endswith("mae") or "loss" in name else "greater")
+            if self.rule_map[rule](metrics[name], self.best_scores.get(score, self.init_value_map[rule])):
+                self.best_scores[score] = metrics[name]
+                meta = {"epoch": runner.epoch, "iter": runner.iter, "score": metrics[name]}
+                save_checkpoint(runner, self._best_path(score), meta, optimizer=False, schedulers=False)
 
-    @staticmethod
-    def _save(runner: Runner, path: Path, meta: dict[str, Any], training_state: dict[str, Any]) -> None:
-        checkpoint = {
-            "meta": {
-                **meta,
-                "iter": runner.iter,
-                "seed": runner.seed,
-                "cfg": runner.message_hub.get_info("cfg"),  # as text, for mmseg's tools; we never run it
-                "dataset_meta": getattr(runner.train_dataloader.dataset, "metainfo", {}),
-                "mmwxsod": describe(runner.cfg),
-            },
-            "state_dict": bare_model(runner).state_dict(),
-            # mmengine wants this key to resume. Its log history is made of objects that only pickle can load.
-            "message_hub": {"log_scalars": {}, "runtime_info": {}, "resumed_keys": {}},
-            **training_state,
-        }
-        runner.call_hook("before_save_checkpoint", checkpoint=checkpoint)
-        write_checkpoint(path, _plain(checkpoint))
-        runner.logger.info(f"Saved {path}")
-
-
-def _plain(value: Any) -> Any:
-    """Built-in containers and numbers, and tensors on the CPU."""
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return (list if isinstance(value, list) else tuple)(map(_plain, value))
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    return value.cpu() if hasattr(value, "cpu") else value
+    def _best_path(self, score: str) -> Path:
+        return Path(self.out_dir, "best.pth" if len(self.best_rules) == 1 else f"best_{score.replace('/', '_')}.pth")

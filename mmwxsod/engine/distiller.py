@@ -15,10 +15,16 @@ from mmwxsod.models.layers.resize import resize
 
 @MODELS.register_module()
 class Distiller(BaseModule):
-    """The student follows the teacher's map, and from its coarsest level predicts the teacher's coarsest.
+    """Trains a model to follow a teacher's map, and to predict the teacher's coarsest features from its own.
 
-    `teacher` is a shipped name or a checkpoint that normalises its input as the student does; `teacher_channels` is
-    how many of its last channels to predict. Photos with no mask get their only saliency target from here.
+    The teacher sees each image before its weather. Photos with no mask get their only saliency target from here.
+
+    Args:
+        in_channels: The width of each of the student's feature maps. `WFANet` measures it.
+        teacher: A shipped name, or a checkpoint that normalises its input as the student does.
+        teacher_channels: How many of the last channels of the teacher's coarsest map to predict.
+        map_weight: Of the cross-entropy between the two maps.
+        feature_weight: Of the cosine distance between the features.
     """
 
     def __init__(
@@ -39,16 +45,15 @@ class Distiller(BaseModule):
         teacher = load_model(self.source).model.requires_grad_(False)
         self.teachers = [teacher.to(self.projection.weight.device, memory_format=torch.channels_last)]
 
-    def forward(self, clean: Tensor, features: Sequence[Tensor]) -> dict[str, Tensor]:
+    def forward(self, clean: Tensor, features: Sequence[Tensor], saliency: Tensor) -> dict[str, Tensor]:
+        """The losses, from the teacher's input, and the student's features and logits (B, 1, H, W)."""
         (teacher,) = self.teachers
         with torch.no_grad():
             taught = teacher.extract_feat(clean)
-            saliency = teacher.decode_head.logits(taught, clean.shape[2:])["saliency"]
-        target = taught[-1 if teacher.weather_branch is None else -2][:, -self.projection.out_channels :]
+            head = teacher.decode_head
+            target = head.logits(teacher.features_for(head, taught), clean.shape[2:])["saliency"].float().sigmoid()
         student = self.projection(features[self.level])
-        return {"teacher": saliency, "teacher_features": resize(target, student.shape[2:]), "features": student}
-
-    def losses(self, logits: dict[str, Tensor]) -> dict[str, Tensor]:
-        maps = F.binary_cross_entropy_with_logits(logits["saliency"].float(), logits["teacher"].float().sigmoid())
-        similarity = F.cosine_similarity(logits["features"].float(), logits["teacher_features"].float())
+        coarsest = resize(teacher.features_for(self, taught)[-1][:, -student.shape[1] :], student.shape[2:])
+        maps = F.binary_cross_entropy_with_logits(saliency.float(), target)
+        similarity = F.cosine_similarity(student.float(), coarsest.float())
         return {"loss_map": self.map_weight * maps, "loss_features": self.feature_weight * (1 - similarity.mean())}

@@ -10,6 +10,7 @@ from mmengine.model import BaseTTAModel, is_model_wrapper
 from mmengine.runner import Runner
 
 from mmwxsod.models.data_preprocessor import SaliencyDataPreProcessor
+from mmwxsod.runtime.users_code import is_users, users_code
 
 
 def is_fast(runner: Runner) -> bool:
@@ -29,7 +30,15 @@ def device_of(runner: Runner) -> torch.device:
     return next(runner.model.parameters()).device
 
 
-def fit_loader(runner: Runner, loader: Any, persistent: bool = False) -> Any:
+def users_hook(runner: Runner, mode: str | None = None) -> str | None:
+    """The name of a hook that the user wrote. With a `mode`, such as `train`, only one that sees its iterations."""
+    for hook in filter(is_users, runner.hooks):
+        if mode is None or any(stage.endswith(f"_{mode}_iter") for stage in hook.get_triggered_stages()):
+            return type(hook).__name__
+    return None
+
+
+def fit_loader(runner: Runner, loader: Any, mode: str) -> Any:
     """A data loader's config, fitted to this machine. Its `num_workers` is an upper limit."""
     if not isinstance(loader, dict):
         return loader
@@ -38,9 +47,14 @@ def fit_loader(runner: Runner, loader: Any, persistent: bool = False) -> Any:
     cores = cv2.getNumberOfCPUs() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     # On a CPU the network needs the cores, and is far slower than loading.
     loader["num_workers"] = min(loader.get("num_workers", 0), cores if on_gpu else cores // 4)
+    # Workers that outlive an epoch would not see a hook change the dataset.
+    persistent = loader.get("persistent_workers", mode == "train" and not users_hook(runner))
     loader["persistent_workers"] = persistent and loader["num_workers"] > 0
+    if not loader["num_workers"]:
+        loader.pop("prefetch_factor", None)
     loader.setdefault("pin_memory", on_gpu)
     has_views = any(isinstance(module, BaseTTAModel) for module in runner.model.modules())
-    if isinstance(bare_model(runner).data_preprocessor, SaliencyDataPreProcessor) and not has_views:
+    is_ours = type(bare_model(runner).data_preprocessor) is SaliencyDataPreProcessor and not has_views
+    if is_fast(runner) and is_ours and not users_code(runner.model) and not users_hook(runner, mode):
         loader.setdefault("collate_fn", dict(type="saliency_collate"))
     return loader

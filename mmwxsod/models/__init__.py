@@ -5,6 +5,7 @@ from mmwxsod.models.backbones.timm_backbone import TimmBackbone
 from mmwxsod.models.data_preprocessor import SaliencyDataPreProcessor
 from mmwxsod.models.heads.modulated_head import ModulatedHead
 from mmwxsod.models.heads.msfm_head import MSFMHead
+from mmwxsod.models.heads.saliency_head import SaliencyHead
 from mmwxsod.models.heads.weather_head import WeatherHead
 from mmwxsod.models.losses import SaliencyBCELoss, SoftIoULoss, SSIMLoss
 from mmwxsod.models.necks.attention import AttentionNeck
@@ -25,6 +26,7 @@ __all__ = [
     "SSIMLoss",
     "SaliencyBCELoss",
     "SaliencyDataPreProcessor",
+    "SaliencyHead",
     "SaliencyTTAModel",
     "SoftIoULoss",
     "TimmBackbone",

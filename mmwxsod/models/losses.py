@@ -11,7 +11,12 @@ from mmwxsod.structures import IGNORE_INDEX, foreground_logit
 
 
 class SaliencyLoss(nn.Module):
-    """mmseg's loss interface. The loss is taken in fp32, whatever the network's precision."""
+    """The base of the saliency losses, with mmseg's interface. It works in fp32, whatever the network's precision.
+
+    Args:
+        loss_weight: What the loss is multiplied by.
+        loss_name: Its name in the log. It must contain `loss` to be trained on.
+    """
 
     default_name: str
 
@@ -44,6 +49,8 @@ def _weighted_mean(values: Tensor, weight: Tensor) -> Tensor:
 
 @MODELS.register_module()
 class SaliencyBCELoss(SaliencyLoss):
+    """Binary cross-entropy, averaged over the labelled pixels. It takes `loss_weight` and `loss_name`."""
+
     default_name = "loss_bce"
 
     def compute(self, z: Tensor, target: Tensor, weight: Tensor) -> Tensor:
@@ -52,7 +59,7 @@ class SaliencyBCELoss(SaliencyLoss):
 
 @MODELS.register_module()
 class SoftIoULoss(SaliencyLoss):
-    """1 - IoU, per image."""
+    """1 - IoU of the probabilities, for each image. It takes `loss_weight` and `loss_name`."""
 
     default_name = "loss_iou"
 
@@ -65,7 +72,7 @@ class SoftIoULoss(SaliencyLoss):
 
 @MODELS.register_module()
 class SSIMLoss(SaliencyLoss):
-    """1 - SSIM, with an 11x11 Gaussian window of sigma 1.5 and zero padding."""
+    """1 - SSIM, with an 11x11 Gaussian window of sigma 1.5 and zero padding. It takes `loss_weight` and `loss_name`."""
 
     default_name = "loss_ssim"
     c1, c2 = 0.01**2, 0.03**2

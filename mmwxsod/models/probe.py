@@ -23,6 +23,16 @@ def probe(module: nn.Module, *inputs: Any) -> Any:
 
 def fill_in(config: dict[str, Any], **measured: Any) -> dict[str, Any]:
     """`config`, with those of the `measured` arguments that its class takes and it leaves out."""
-    kind = MODELS.get(config["type"]) if isinstance(config["type"], str) else config["type"]
-    accepted = inspect.signature(kind).parameters if kind else {}
+    accepted: set[str] = set()
+    for kind in class_of(config).__mro__:
+        parameters = inspect.signature(kind.__init__).parameters  # type: ignore[misc]
+        accepted |= set(parameters)
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+            break  # Otherwise its `**kwargs` go on to the base class.
     return {**{name: value for name, value in measured.items() if name in accepted}, **config}
+
+
+def class_of(config: dict[str, Any]) -> type:
+    """The class that `config` builds. For an unknown one it is `object`, and building gives mmengine's own error."""
+    kind = MODELS.get(config["type"]) if isinstance(config["type"], str) else config["type"]
+    return kind if isinstance(kind, type) else object

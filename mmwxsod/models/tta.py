@@ -14,7 +14,12 @@ from mmwxsod.structures import saliency_of
 
 @MODELS.register_module()
 class SaliencyTTAModel(SegTTAModel):
-    """The stock wrapper averages into the binary mask only, so a saliency metric would score its last view alone."""
+    """Averages the probabilities of an image's views. The stock wrapper keeps only the last view's, beside its mask.
+
+    Args:
+        module: The segmentor, or its config.
+        data_preprocessor: Unused, as in mmengine: the segmentor's own runs on each view.
+    """
 
     def merge_preds(self, data_samples_list: Sequence[Sequence[SegDataSample]]) -> list[SegDataSample]:
         return [self._merge(views) for views in data_samples_list]

@@ -14,9 +14,13 @@ from mmwxsod.models.probe import probe, probe_image
 
 @MODELS.register_module()
 class WPMBranch(BaseModule):
-    """The paper's: a second backbone, then the weather prediction module (WPM), equations 1 and 7.
+    """The paper's weather branch: a second backbone, then the weather prediction module (WPM), equations 1 and 7.
 
-    `drop` names layers to take out of the backbone, for one that always builds more than is used.
+    Args:
+        backbone: The config of that backbone. Its last map is used.
+        channels: The width of G.
+        num_units: How many CNRs the WPM has.
+        drop: Layers to take out of the backbone, for one that always builds more than is used.
     """
 
     def __init__(
@@ -35,9 +39,13 @@ class WPMBranch(BaseModule):
 
 @MODELS.register_module()
 class PooledBranch(BaseModule):
-    """Needs no second backbone: it reads each saliency level's channel means and deviations.
+    """A weather branch with no second backbone: it reads each saliency level's channel means and deviations.
 
     Fine levels hold streaks, haze and exposure; the coarsest holds what the scene is, such as a wet street.
+
+    Args:
+        in_channels: The width of each feature map. `WFANet` measures it.
+        channels: The width of G.
     """
 
     def __init__(self, in_channels: Sequence[int], channels: int = 96) -> None:

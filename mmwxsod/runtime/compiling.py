@@ -1,6 +1,7 @@
-"""Running a tensor function as fast as its job deserves."""
+"""Compiles a tensor function and replays it as a CUDA graph."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -17,27 +18,31 @@ def repays_compiling(device: torch.device, images: int) -> bool:
     return device.type == "cuda" and images >= IMAGES_THAT_REPAY_COMPILING
 
 
-def compiled_once(function: Function) -> Function:
-    """`function`, compiled for the shapes of its first call. Others, such as a last short batch, run uncompiled."""
-    compiled: dict[Any, Function] = {}
+def compiled_once(function: Function, finish: Callable[[Any], dict[str, Tensor]] = dict) -> Function:
+    """`finish(function(...))`, with `function` compiled for the shapes of its first call.
 
-    def run(*tensors: Tensor) -> dict[str, Tensor]:
-        shapes = tuple(tensor.shape for tensor in tensors)
-        if not compiled:
-            compiled[shapes] = torch.compile(function, dynamic=False)
-        try:
-            return compiled.get(shapes, function)(*tensors)
-        except torch._dynamo.exc.TorchDynamoException as error:  # Such as a machine with no C compiler
-            warnings.warn(f"Compiling failed, so this run goes on without it: {error}", stacklevel=1)
-            compiled[shapes] = function
-            return function(*tensors)
+    Other shapes, such as a last short batch, run uncompiled. So does everything if compiling fails. A backward pass is
+    compiled when it first runs, so it belongs in `finish`.
+    """
+    versions: dict[Any, Function] = {}
+
+    def run(*arguments: Any) -> dict[str, Tensor]:
+        shapes = tuple(argument.shape for argument in arguments if isinstance(argument, Tensor))
+        if not versions:
+            try:
+                versions[shapes] = torch.compile(function, dynamic=False)
+                return finish(versions[shapes](*arguments))
+            except Exception as error:  # torch refuses in many ways. A fault of the function's own comes again below.
+                warnings.warn(f"Compiling failed, so this run goes on without it: {error}", stacklevel=1)
+                versions[shapes] = function
+        return finish(versions.get(shapes, function)(*arguments))
 
     return run
 
 
-def accelerate(function: Function, compile: bool = False) -> Function:
-    """An inference function without gradients, replayed as a graph on CUDA."""
-    graphed = Graphed(compiled_once(function) if compile else function)
+def accelerate(function: Function, compile: bool = False, replay: bool = True) -> Function:
+    """An inference function without gradients. With `replay` it is a graph on CUDA, which runs none of its Python."""
+    graphed = Graphed(compiled_once(function) if compile else function) if replay else function
 
     @torch.no_grad()
     def run(*tensors: Tensor) -> dict[str, Tensor]:

@@ -1,5 +1,6 @@
 """CUDA graphs. WFANet is thousands of small kernels, and Python launches them more slowly than a GPU runs them."""
 
+import threading
 import warnings
 from collections import Counter
 from collections.abc import Callable
@@ -10,6 +11,15 @@ from torch import Tensor
 
 Function = Callable[..., dict[str, Tensor]]
 
+_ONE_AT_A_TIME = threading.Lock()  # A process can record one graph at a time, and has one switch to watch for waits.
+
+
+class _Calls(threading.local):
+    """Each thread warms up for itself: cuBLAS makes a thread's handle on first use, which would end a recording."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[Any] = Counter()
+
 
 class _Recording(NamedTuple):
     graph: torch.cuda.CUDAGraph
@@ -18,7 +28,7 @@ class _Recording(NamedTuple):
 
 
 class Graphed:
-    """Calls `function(*tensors)`; from the third call with the same shapes, by replaying its kernels.
+    """Calls `function(*tensors)`; from a thread's third call with the same shapes, by replaying its kernels.
 
     Every call has the function's effect exactly once. One that waits for the device, as `.item()` does, cannot be
     recorded and keeps running directly, as everything does off CUDA.
@@ -28,7 +38,7 @@ class Graphed:
 
     def __init__(self, function: Function) -> None:
         self.function = function
-        self.calls: Counter[Any] = Counter()
+        self.calls = _Calls()
         self.recordable: set[Any] = set()
         self.recordings: dict[Any, _Recording] = {}
         self.stream: torch.cuda.Stream | None = None
@@ -39,9 +49,12 @@ class Graphed:
         shapes = tuple(tensor.shape for tensor in tensors)
         with torch.cuda.device(tensors[0].device):
             if shapes not in self.recordings:
-                if shapes not in self.recordable or len(self.recordings) == self.max_recordings:
-                    return self._warm_up(shapes, tensors)
-                self.recordings[shapes] = self._record(tensors)
+                with _ONE_AT_A_TIME:
+                    self.calls.counts[shapes] += 1
+                    is_warm = self.calls.counts[shapes] > 2 and shapes in self.recordable
+                    if not is_warm or len(self.recordings) == self.max_recordings:
+                        return self._warm_up(shapes, tensors)
+                    self.recordings[shapes] = self._record(tensors)
             graph, inputs, outputs = self.recordings[shapes]
             for static, tensor in zip(inputs, tensors, strict=True):
                 static.copy_(tensor)
@@ -50,11 +63,10 @@ class Graphed:
 
     def _warm_up(self, shapes: Any, tensors: tuple[Tensor, ...]) -> dict[str, Tensor]:
         """Libraries tune and allocate on their first call, per stream, so use the stream that will be recorded."""
-        self.calls[shapes] += 1
         self.stream = self.stream or torch.cuda.Stream()
         self.stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self.stream):
-            outputs = self._watch(shapes, tensors) if self.calls[shapes] == 2 else self.function(*tensors)
+            outputs = self._watch(shapes, tensors) if self.calls.counts[shapes] == 2 else self.function(*tensors)
         torch.cuda.current_stream().wait_stream(self.stream)
         return outputs
 

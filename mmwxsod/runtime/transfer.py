@@ -1,4 +1,4 @@
-"""Bringing results back from a GPU without stopping to wait for it."""
+"""Copies between the host and a GPU that do not stop to wait for it. Off CUDA they are ordinary copies."""
 
 from collections.abc import Callable
 
@@ -6,6 +6,13 @@ import torch
 from torch import Tensor
 
 PendingCopy = Callable[[], dict[str, Tensor]]
+
+
+def to_device(tensor: Tensor, device: torch.device) -> Tensor:
+    """Only CUDA keeps the source alive until a queued copy ends. MPS would read freed memory."""
+    if device.type == "cuda" and tensor.is_cpu:  # From pageable memory, the copy would wait for all queued work.
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def to_host(tensors: dict[str, Tensor]) -> PendingCopy:

@@ -12,7 +12,7 @@ import torch
 from mmwxsod.apis.config import build_model, load_config
 from mmwxsod.apis.prediction.job import Job
 from mmwxsod.apis.prediction.predictor import Predictor
-from mmwxsod.checkpoint.formats import describe
+from mmwxsod.checkpoint.description import describe
 from mmwxsod.checkpoint.loading import load_model
 from mmwxsod.images import encode_image, read_image, resize_image, to_levels, write_image
 from mmwxsod.runtime.compiling import accelerate

@@ -41,7 +41,13 @@ def fog(images: Tensor, p: Parameters, generator: torch.Generator) -> Tensor:
     air = torch.addcmul(p["air"], billows, p["billows"]).clamp_(max=1).mul_(cover)
     cover, air = fields.resize(torch.cat([cover, air], 1), size).split(1, 1)
     images = _dull(images, p)
-    return images.addcmul_(images, cover, value=-1).addcmul_(air, p["tint"])
+    if _needed(p["defocus"]):
+        quarter = F.interpolate(images, fields.canvas(size, 1, fields.SIDE // 4), mode="area")
+        images.lerp_(fields.resize(quarter, size), p["defocus"])
+    images.addcmul_(images, cover, value=-1).addcmul_(air, p["tint"])
+    if _needed(p["lamp_power"]):
+        images.square_().addcmul_(_lamps(p, size)[0], p["lamp_colour"]).sqrt_()
+    return images
 
 
 def darkness(images: Tensor, p: Parameters, generator: torch.Generator) -> Tensor:
@@ -54,7 +60,12 @@ def darkness(images: Tensor, p: Parameters, generator: torch.Generator) -> Tenso
         exposure.addcmul_(level.square_().square_().square_(), p["lamps"])
     else:
         exposure = p["gain"].square()
-    light.mul_(exposure).mul_(p["cast"])
+    exposure = exposure * p["cast"]
+    if _needed(p["lamp_power"]):
+        glow, pool = _lamps(p, _size(images))
+        light.mul_(torch.addcmul(exposure, pool, p["lamp_colour"])).addcmul_(glow, p["lamp_colour"])
+    else:
+        light.mul_(exposure)
     if _needed(p["shot"], p["read"]):
         deviation = torch.addcmul(p["read"].square(), light, p["shot"].square()).sqrt_()
         light.addcmul_(torch.randn(light.shape, generator=generator, device=light.device), deviation).clamp_(min=0)
@@ -76,6 +87,19 @@ def overexposure(images: Tensor, p: Parameters, generator: torch.Generator) -> T
         rolled_off = light.mul(2).sigmoid_().mul_(2).sub_(1)  # tanh, which is itself much slower on a CPU
         light.clamp_(max=1).lerp_(rolled_off, p["shoulder"])
     return light.sqrt_()
+
+
+def _lamps(p: Parameters, size: fields.Size) -> tuple[Tensor, ...]:
+    """Pairs of lamps, in linear light (B, 1, H, W): their own glow, and the far wider pool of light around them."""
+    canvas = fields.canvas(size, 128, 128)
+    x, y = (axis / fields.SIDE for axis in fields.coordinates(canvas, p["lamp_x"].device))
+    # Folding each row about a pair's middle makes one lamp two, as a car's are. (B, pairs, h, w)
+    distance = (x - p["lamp_x"]).abs_().sub_(p["lamp_gap"]).square_() + (y - p["lamp_y"]).square_()
+    distance.div_(p["lamp_radius"].square())
+    power = p["lamp_power"].clamp(min=0)
+    glow = (distance + 1).pow_(-2).mul_(2).addcdiv_(p["lamp_halo"], distance / 12 + 1).mul_(power)
+    pool = distance.div_(120).add_(1).reciprocal_().mul_(0.15 * power)
+    return fields.resize(torch.stack([glow.sum(1), pool.sum(1)], 1), size).split(1, 1)
 
 
 def _needed(*strengths: Tensor) -> bool:

@@ -137,8 +137,21 @@ SNOW = Looks(
     ),
 )
 
+# Lists are three pairs of lamps, placed blind to the scene, in sides of the picture. A power under 0 leaves a pair out.
+_LAMPS_OFF: Look = dict(
+    lamp_x=[(-0.25, 0.25), (-0.45, 0.45), (-0.5, 0.5)],
+    lamp_y=[(-0.05, 0.3), (-0.15, 0.3), (-0.45, 0)],
+    lamp_gap=[(0.04, 0.14), (0.015, 0.06), (0, 0.4)],
+    lamp_radius=[(0.01, 0.035), (0.006, 0.016), (0.006, 0.025)],
+    lamp_power=[0, 0, 0],
+    lamp_halo=(0.03, 0.3),
+    lamp_colour=[(0.8, 1.3), (0.55, 1), (0.15, 1.1)],  # from sodium's orange to white
+)
+_LAMPS_ON: Look = dict(lamp_power=[(-0.3, 1.5), (-1, 1.2), (-1, 1.2)])
+
 FOG = Looks(
-    dict(
+    _LAMPS_OFF
+    | dict(
         thickness=(0.33, 0.62, 1.15, 2.1),
         extent=[(200, 700), (150, 500), (120, 400), (120, 400)],
         uneven=(0.03, 0.3),
@@ -150,6 +163,7 @@ FOG = Looks(
         billows=(0.01, 0.075),
         grey=0,
         blur=0,
+        defocus=0,
     ),
     (7, {}),  # Bright, cloudy layers
     (  # Smooth fog that thickens with distance, in dull or coloured light
@@ -166,6 +180,22 @@ FOG = Looks(
             blur=(0, 0.6, 0.2, 1),
         ),
     ),
+    (  # A road: dense, dull fog that thins toward the ground, soft outlines, and headlights
+        3,
+        _LAMPS_ON
+        | dict(
+            thickness=(0.8, 1.3, 1.5, 2.5),
+            uneven=(0, 0.12),
+            slope=(0.6, 2),
+            recession=(0, 1.5),
+            air=(0.42, 0.85),
+            tint=[(0.88, 1.08), (0.97, 1.01), (0.85, 1.1)],
+            billows=(0, 0.015),
+            grey=(0.1, 0.7),
+            blur=(0.3, 1),
+            defocus=(0, 0.9),
+        ),
+    ),
     (  # Drifting banks
         1,
         dict(uneven=(0.3, 0.55), air=(0.6, 0.95), tint=(0.96, 1.03), billows=(0.03, 0.12), blur=(0, 0.6)),
@@ -173,7 +203,7 @@ FOG = Looks(
 )
 
 DARK = Looks(
-    dict(gain=(0.34, 0.46, 0.09, 0.16), cast=[1, 1, 1], uneven=0, toe=0, lamps=0, grey=0, shot=0, read=0),
+    _LAMPS_OFF | dict(gain=(0.34, 0.46, 0.09, 0.16), cast=[1, 1, 1], uneven=0, toe=0, lamps=0, grey=0, shot=0, read=0),
     (3, {}),  # Plain under-exposure
     (1, dict(shot=(0, 0.008), cast=(0.96, 1.04))),
     (  # A small sensor at a high gain
@@ -196,6 +226,18 @@ DARK = Looks(
             toe=(0.4, 0.95),
             lamps=(0, 0.4, 0, 0.2),
             shot=(0, 0.015),
+        ),
+    ),
+    (  # A street at night: lamps that bloom, and tint what is near them
+        2,
+        _LAMPS_ON
+        | dict(
+            gain=(0.3, 0.45, 0.12, 0.22),
+            cast=[(0.6, 1.4), (0.8, 1.1), (0.5, 1.6)],
+            uneven=(0.1, 0.6),
+            toe=(0.2, 0.8),
+            shot=(0, 0.02),
+            lamp_halo=(0.01, 0.1),
         ),
     ),
 )

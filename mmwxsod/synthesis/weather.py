@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mmwxsod.runtime.transfer import to_device
 from mmwxsod.synthesis import effects, looks
 from mmwxsod.taxonomy import WEATHERS
 
@@ -40,8 +41,7 @@ def apply_weather(images: Tensor, labels: Sequence[int], severity: Tensor, gener
         return images.clone()
     is_mixed = [names[i] != classes[0] for subset, (*_, classes) in zip(subsets, _EFFECTS, strict=True) for i in subset]
     plan = torch.tensor([[i for subset in subsets for i in subset], is_mixed], device="cpu")
-    # From pageable memory, the copy would wait for all the work that is queued on the device.
-    index, mixed = (plan.pin_memory() if images.is_cuda else plan).to(images.device, non_blocking=True)
+    index, mixed = to_device(plan, images.device)
 
     # The parts of a mixture are seldom equally strong, so either may fall well short of the severity.
     shortfall = torch.rand(index.shape, generator=generator, device=images.device).square_().mul_(mixed)

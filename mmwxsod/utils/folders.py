@@ -28,11 +28,16 @@ def list_images(folder: PathLike, nested: bool = False, suffixes: Collection[str
     return found
 
 
+def normal_stem(path: Path) -> str:
+    """The stem that files pair by. macOS spells accents another way."""
+    return unicodedata.normalize("NFC", path.stem)
+
+
 def images_by_stem(folder: PathLike) -> dict[str, Path]:
     """The images in `folder` by stem, in sorted order. Two with one stem are ambiguous, and none is a wrong folder."""
     found: dict[str, Path] = {}
     for path in list_images(folder):
-        stem = unicodedata.normalize("NFC", path.stem)  # macOS spells accents another way.
+        stem = normal_stem(path)
         if found.setdefault(stem, path) is not path:
             raise MMWXSODError(f"{found[stem]} and {path.name} share a stem, so neither can be paired. Remove one.")
     if not found:

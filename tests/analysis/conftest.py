@@ -2,7 +2,8 @@ import pytest
 import torch
 
 from mmwxsod.apis.config import build_model, load_config
-from mmwxsod.checkpoint.formats import describe, write_checkpoint
+from mmwxsod.checkpoint.description import describe
+from mmwxsod.checkpoint.formats import write_checkpoint
 from mmwxsod.images import read_image, read_mask, write_image
 from mmwxsod.synthesis.scenes import draw_scenes
 from mmwxsod.synthesis.weather import weather_photo

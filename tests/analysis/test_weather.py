@@ -18,9 +18,11 @@ from mmwxsod.utils.folders import pair_by_stem
 
 
 def test_confusion_is_true_by_predicted(tmp_path):
-    always_rain = SimpleNamespace(stream=lambda photos: (SimpleNamespace(weather="rain") for _ in photos))
+    always_rain = SimpleNamespace(
+        weathers=WEATHERS, stream=lambda photos: (SimpleNamespace(weather="rain") for _ in photos)
+    )
     photos = [tmp_path / name for name in ("1_fog.jpg", "Fog/2.jpg", "fog/3_rain.jpg")]
-    table = write_confusion(count_confusion(always_rain, photos), tmp_path)
+    table = write_confusion(count_confusion(always_rain, photos), WEATHERS, tmp_path)
     assert {name: (row["rain"], row["recall"]) for name, row in table.rows.items()} == {"rain": (1, 1), "fog": (2, 0)}
     numbers = json.loads((tmp_path / "confusion.json").read_text())
     assert numbers["confusion"][WEATHERS.index("fog")][WEATHERS.index("rain")] == 2 and numbers["accuracy"] == 1 / 3

@@ -32,7 +32,7 @@ def test_outputs_and_losses_match(shared, folder):
     masks[:, 100:300, 80:250] = 1
     logits = model.infer(inputs)
     ours = {"saliency": logits["seg"][0, 1].sigmoid(), "weather_logits": logits["weather"][0]}
-    ours |= model.decode_head.losses({"saliency": logits["seg"][:, 1:]}, masks)
+    ours |= model.decode_head.map_losses(logits["seg"][:, 1:], masks)
     for name in expected:
         np.testing.assert_allclose(ours[name], expected[name], atol=2e-5, rtol=0, err_msg=name)
     np.testing.assert_allclose(SaliencyNetwork(model)(pixels)["saliency"][0], expected["saliency"], atol=2e-5, rtol=0)

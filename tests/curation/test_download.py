@@ -63,6 +63,11 @@ def test_the_hubs_copy_is_unpacked_and_then_removed(folder, tmp_path, monkeypatc
         return Path(shutil.make_archive(local_dir / "WXSOD", "zip", folder)).parent
 
     monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot)
+    monkeypatch.setattr("huggingface_hub.list_repo_files", lambda *_, **__: ["WXSOD.zip", "more.zip"])
+    with pytest.raises(MMWXSODError, match=r"more\.zip did not arrive"):
+        fetch_wxsod(tmp_path / "out")
+    assert not (tmp_path / "out/test_sys").exists()
+    monkeypatch.setattr("huggingface_hub.list_repo_files", lambda *_, **__: ["WXSOD.zip"])
     assert fetch_wxsod(tmp_path / "out")
     assert unpacked(tmp_path / "out") == FILES
 

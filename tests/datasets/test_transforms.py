@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mmwxsod.datasets import (
-    MarkOpenFog,
+    AddWeather,
+    LongEpochSampler,
     PasteHazyObject,
     RandomBackgroundCrop,
     RandomBoundaryClip,
@@ -98,13 +99,17 @@ def test_large_objects_are_kept_in_inverse_proportion(rows, kept):
     assert np.mean([result is not None for result in results]) == pytest.approx(kept, abs=0.04)
 
 
-def test_open_fog_is_background_and_what_stands_in_it_is_not():
-    rng = np.random.default_rng(0)
-    image = np.linspace(220, 170, 200)[:, None, None] + rng.normal(0, 2, (200, 200, 3))  # a graded, grainy sky
-    image[60:140, 60:140] -= 12  # a faint silhouette, as flat inside as the fog
-    image[170:] = rng.uniform(0, 255, (6, 40, 1)).repeat(5, 0).repeat(5, 1)  # ground with texture, at the border
-    known = np.full((200, 200), 255, np.uint8)
-    known[:5, :5] = 1
-    mask = MarkOpenFog()({"img": image.astype(np.uint8), "gt_seg_map": known})["gt_seg_map"]
-    assert not mask[5:45].any() and not mask[45:150, :45].any()
-    assert (mask[60:140, 60:140] == 255).all() and (mask[170:] == 255).all() and (mask[:5, :5] == 1).all()
+def test_added_weather_is_labelled_seeded_and_in_bgr():
+    source = {"img": np.full((40, 50, 3), (200, 120, 40), np.uint8), "sample_idx": 3}
+    dark = AddWeather(seed=0, clean=0, weathers=["dark"], severity=(1, 1))
+    out = dark(source)
+    assert (out["weather"], out["severity"]) == ("dark", 1) and out["img"].mean() < 100
+    assert (dark(source)["img"] == out["img"]).all() and (dark(source | {"sample_idx": 4})["img"] != out["img"]).any()
+    assert (AddWeather(clean=1)(source)["img"] == source["img"]).all()
+    real = AddWeather(clean=0)(source | {"weather": "sand"})
+    assert real["weather"] == "sand" and "severity" not in real and (real["img"] == source["img"]).all()
+
+
+@pytest.mark.parametrize(("size", "repeats"), [(7, 3), (20, 1), (50, 1)])
+def test_a_long_epoch_repeats_each_image_alike(size, repeats):
+    assert sorted(LongEpochSampler(20, range(size), seed=0)) == sorted(list(range(size)) * repeats)

@@ -74,6 +74,7 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
     assert (page_faults < 50) == (not own)
 
 
+@pytest.mark.gpu
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
 def test_results_arrive_on_the_host(device):
     ones = torch.ones(1024, 1024, device=device)
@@ -81,17 +82,19 @@ def test_results_arrive_on_the_host(device):
     assert arrived["product"].is_cpu and (arrived["product"] == 1024).all() and arrived["label"] == 3
 
 
-def test_a_failed_compile_warns_and_runs(monkeypatch):
-    def fail(*_):
-        raise torch._dynamo.exc.TorchDynamoException("no compiler")
+@pytest.mark.parametrize("at_once", [False, True])
+def test_a_failed_compile_warns_and_runs(monkeypatch, at_once):
+    def fail(*_, **__):
+        raise RuntimeError("no compiler")
 
-    monkeypatch.setattr(torch, "compile", lambda *_, **__: fail)
+    monkeypatch.setattr(torch, "compile", fail if at_once else lambda *_, **__: fail)
     double = compiled_once(lambda x: {"y": 2 * x})
     with pytest.warns(UserWarning, match="no compiler"):
         assert double(torch.ones(1))["y"] == 2
     assert double(torch.ones(1))["y"] == 2
 
 
+@pytest.mark.gpu
 @needs_cuda
 @pytest.mark.parametrize("waits", [False, True])
 def test_each_graphed_call_takes_effect_once(waits):

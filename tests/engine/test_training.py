@@ -8,8 +8,10 @@ import pytest
 import torch
 
 from mmwxsod.cli import main
-from mmwxsod.engine import settings
-from mmwxsod.engine.steps import GraphedStep
+from mmwxsod.engine import WarmupCosineLR, settings
+from mmwxsod.engine.loss_watch import SKIPPED_STEPS, LossWatch
+from mmwxsod.errors import MMWXSODError
+from mmwxsod.utils.locks import locked
 
 TOOLS = Path(__file__).parents[2] / "tools"
 
@@ -46,15 +48,6 @@ def test_loader_workers_change_nothing(short_run, trained_run, tmp_path, monkeyp
     assert_same(tmp_path / "epoch_2.pth", trained_run / "epoch_2.pth")
 
 
-def test_the_graphed_step_is_mmengines_step(short_run, tmp_path, monkeypatch):
-    monkeypatch.setattr("mmwxsod.engine.train_loop.has_fast_bf16", lambda _: False)
-    options = ["train_cfg.max_epochs=1", "optim_wrapper.optimizer.type=SGD"]
-    assert main(["train", *short_run(tmp_path / "graphed", options=options)]) == 0
-    monkeypatch.setattr(GraphedStep, "suits", lambda _: False)
-    assert main(["train", *short_run(tmp_path / "plain", options=options)]) == 0
-    torch.testing.assert_close(*(weights(tmp_path / name / "epoch_1.pth") for name in ("graphed", "plain")))
-
-
 def test_a_run_may_resume_in_the_other_precision(short_run, trained_run, tmp_path):
     shutil.copy(trained_run / "epoch_1.pth", tmp_path)
     assert main(["train", *short_run(tmp_path, "--resume", "--fp32")]) == 0
@@ -84,6 +77,9 @@ def test_the_best_and_the_newest_are_kept(short_run, drawn_wxsod, tmp_path):
         ([], ["optim_wrapper.optimizer.lr=1e30"], "loss is not finite"),
         ([], ["train_dataloader.batch_size=1000"], "do not fill one batch"),
         ([], ["load_from=lite"], "do not fit the model"),
+        ([], ["model.neck.chanels=3"], "cannot build CFMNeck: "),
+        ([], ["model.neck.type=MyNeck"], "MyNeck, which is not registered. If the class is your own, name its module"),
+        ([], ["train_cfg.max_epochs.x=1"], "mmwxsod: "),
         ([], ["load_from=nowhere.pth"], "nowhere.pth does not exist"),
     ],
 )
@@ -136,3 +132,57 @@ def test_a_full_disk_keeps_the_last_checkpoint(short_run, trained_run, tmp_path)
     assert result.returncode == 1 and "Cannot write" in result.stderr and "Traceback" not in result.stderr
     assert [path.name for path in tmp_path.glob("*.pth")] == ["epoch_1.pth"]
     assert_same(tmp_path / "epoch_1.pth", trained_run / "epoch_1.pth")
+
+
+def test_a_folder_in_use_or_with_a_best_checkpoint_is_refused(short_run, tmp_path, capsys):
+    with locked(tmp_path):
+        assert main(["train", *short_run(tmp_path)]) == 1 and "Another run is writing" in capsys.readouterr().err
+    (tmp_path / "best.pth").write_text("an old run's")
+    assert main(["train", *short_run(tmp_path)]) == 1 and "another run's" in capsys.readouterr().err
+
+
+def test_gpus_that_torch_cannot_use_stop_the_run(short_run, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 8)
+    assert main(["train", *short_run(tmp_path)]) == 1 and "8 GPUs, but torch cannot" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("a = (", "SyntaxError"), ("a = b", "NameError"), ("_base_ = 'x.py'", "x.py")]
+)
+def test_a_broken_config_gets_one_line(tmp_path, capsys, text, cause):
+    (tmp_path / "mine.py").write_text(text)
+    assert main(["train", str(tmp_path / "mine.py")]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "mine.py" in line and cause in line
+
+
+def test_a_head_of_another_shape_is_trained_anew_only_on_request(short_run, trained_run, tmp_path, capsys):
+    options = [f"load_from={trained_run / 'epoch_2.pth'}", "model.auxiliary_head.classes=[clean,fog]"]
+    options += ["train_cfg.max_epochs=1", "optim_wrapper.optimizer.lr=0"]
+    assert main(["train", *short_run(tmp_path, options=options)]) == 1 and "load_skip" in capsys.readouterr().err
+    assert main(["train", *short_run(tmp_path, options=[*options, "load_skip=[auxiliary_head.classifier]"])]) == 0
+    old, new = weights(trained_run / "epoch_2.pth"), weights(tmp_path / "epoch_1.pth")
+    assert len(new["auxiliary_head.classifier.weight"]) == 2
+    assert new["auxiliary_head.hidden.0.weight"].equal(old["auxiliary_head.hidden.0.weight"])
+
+
+@pytest.mark.parametrize("steps", [1, 10, 50, 6250])
+def test_the_schedule_reaches_its_rate_in_a_run_of_any_length(steps):
+    optimizer = torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=3e-4)
+    schedule, rates = WarmupCosineLR(optimizer, by_epoch=False, end=steps), []
+    for _ in range(steps):
+        rates.append(optimizer.param_groups[0]["lr"])
+        optimizer.step()
+        schedule.step()
+    assert max(rates) == pytest.approx(3e-4) and min(rates) > 0 and rates.index(max(rates)) <= 0.04 * steps
+    assert sum(rates) / steps == pytest.approx(1.5e-4, rel=0.1) or steps == 1
+
+
+def test_a_loss_scaler_may_skip_steps_but_not_for_ever():
+    watch, bad = LossWatch(lag=False, skips_steps=True), {"loss": torch.tensor(torch.inf)}
+    for step in range(2 * SKIPPED_STEPS + 1):
+        watch.outputs({"loss": torch.tensor(1.0)} if step == SKIPPED_STEPS else bad, step, wait=False)
+    with pytest.raises(MMWXSODError, match="not finite"):
+        watch.outputs(bad, 0, wait=False)

@@ -1,10 +1,15 @@
+import numpy as np
 import pytest
 import torch
+from mmengine.config import ConfigDict
 from mmengine.structures import PixelData
 from mmseg.structures import SegDataSample
 from torch.nn import functional as F
 
+from mmwxsod import Predictor
 from mmwxsod.apis.config import build_model, load_config
+from mmwxsod.checkpoint.description import describe
+from mmwxsod.checkpoint.formats import write_checkpoint
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.structures import saliency_collate
 from mmwxsod.taxonomy import WEATHERS
@@ -90,10 +95,63 @@ def test_preprocessing(build, divide_by_max):
 def test_fresh_weather_labels_the_batch_and_spares_images_that_have_weather(build):
     torch.manual_seed(0)
     preprocessor = build(dict(type="SaliencyDataPreProcessor", weather=dict(type="RandomWeather")))
+    preprocessor.keeps_clean = True
     data = batch_of(torch.randint(60, 200, (120, 3, 32, 32), dtype=torch.uint8), [3] * 20 + [-1] * 100)
     plain, out = preprocessor(data)["inputs"], preprocessor(data, training=True)
     batch, changed = out["data_samples"], (out["inputs"] - plain).abs().amax((1, 2, 3)) > 1e-5
-    assert batch.weather[:20].eq(3).all() and batch.severity[:20].lt(0).all() and not changed[:20].any()
-    assert set(batch.weather[20:].tolist()) == set(range(len(WEATHERS)))
-    assert not changed[20:][batch.weather[20:] == 0].any() and changed[20:][batch.weather[20:] > 0].float().mean() > 0.9
+    weather, severity = build(dict(type="WeatherHead", in_channels=1)).targets(batch.metas)
+    assert weather[:20].eq(3).all() and severity[:20].lt(0).all() and not changed[:20].any()
+    assert set(weather[20:].tolist()) == set(range(len(WEATHERS)))
+    assert not changed[20:][weather[20:] == 0].any() and changed[20:][weather[20:] > 0].float().mean() > 0.9
     assert batch.clean.equal(plain)
+
+
+def test_mmsegs_usual_mean_gives_what_its_own_preprocessor_gives(build):
+    values = dict(mean=[123.675, 116.28, 103.53], std=[58.395, 57.12, 57.375])
+    data = {"inputs": list(torch.randint(256, (2, 3, 8, 8), dtype=torch.uint8))}
+    stock = build(dict(type="SegDataPreProcessor", bgr_to_rgb=True, **values))
+    torch.testing.assert_close(build(dict(type="SaliencyDataPreProcessor", **values))(data), stock(data))
+    with pytest.raises(MMWXSODError, match="both for"):
+        build(dict(type="SaliencyDataPreProcessor", mean=values["mean"]))
+
+
+def loss_of(model, weathers=("fog", "sand")):
+    data = model.data_preprocessor(batch_of(torch.randint(256, (2, 3, 64, 64)).byte(), weathers), training=True)
+    return model.loss(data["inputs"], data["data_samples"].unbatch(torch.long))
+
+
+@pytest.mark.parametrize("asks", [False, True])
+def test_a_stock_head_reads_g_only_if_it_asks(asks):
+    head = dict(_delete_=True, type="FCNHead", channels=4, num_classes=2, **({"takes_weather": True} if asks else {}))
+    model = build_model(load_config(NARROW, {"model.decode_head": head}))
+    loss_of(model)["decode.loss_ce"].backward()
+    reached = [any(p.grad is not None for p in part.parameters()) for part in (model.backbone, model.weather_branch)]
+    assert reached == [not asks, asks]
+
+
+def test_losses_of_one_name_are_summed():
+    one, two = ([dict(type="SaliencyBCELoss")] * count for count in (1, 2))
+    z, masks = torch.randn(1, 1, 8, 8), torch.ones(1, 8, 8)
+    one, two = (build_model(load_config(NARROW, {"model.decode_head.loss_decode": each})) for each in (one, two))
+    assert two.decode_head.map_losses(z, masks)["loss_bce"] == 2 * one.decode_head.map_losses(z, masks)["loss_bce"]
+
+
+@torch.no_grad()
+def test_a_head_with_its_own_predict_and_sliding_windows_give_what_mmseg_gives(build):
+    head = dict(type="DAHead", in_channels=64, channels=8, pam_channels=4, num_classes=2)
+    for test_cfg in (dict(mode="whole"), dict(mode="slide", crop_size=(48, 48), stride=(32, 32))):
+        parts = ConfigDict(backbone=dict(type="ResNet", depth=18, base_channels=8), decode_head=head, test_cfg=test_cfg)
+        ours, stock = (build(ConfigDict(parts, type=kind)).eval() for kind in ("WFANet", "EncoderDecoder"))
+        stock.load_state_dict(ours.state_dict())
+        x = torch.randn(1, 3, 64, 80)
+        torch.testing.assert_close(*(model.predict(x)[0].seg_logits.data.softmax(0) for model in (ours, stock)))
+
+
+def test_the_weather_classes_are_the_configs(tmp_path):
+    config = load_config(NARROW, {"model.auxiliary_head.classes": ["clean", "sand", "fog"]})
+    model = build_model(config)
+    metas = [{"weather": name} for name in ("sand", "rainafog", None, WEATHERS.index("fog"))]
+    assert model.weather_head.targets(metas)[0].tolist() == [1, -1, -1, 2]
+    assert loss_of(model)["aux.loss_weather"].item() == pytest.approx(np.log(3), abs=0.05)
+    write_checkpoint(tmp_path / "m.pth", {"state_dict": model.state_dict(), "meta": {"mmwxsod": describe(config)}})
+    assert list(Predictor(tmp_path / "m.pth")(np.zeros((9, 9, 3), np.uint8)).weather_scores) == ["clean", "sand", "fog"]

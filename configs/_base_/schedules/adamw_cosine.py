@@ -4,8 +4,5 @@ optim_wrapper = dict(
     optimizer=dict(type="AdamW", lr=1.5e-3, betas=(0.9, 0.99), weight_decay=0.05),
     paramwise_cfg=dict(custom_keys={"backbone.model": dict(lr_mult=0.25)}, norm_decay_mult=0, bias_decay_mult=0),
 )
-param_scheduler = [
-    dict(type="LinearLR", start_factor=0.02, by_epoch=False, end=150),
-    dict(type="CosineAnnealingLR", eta_min=0, by_epoch=False),  # over the whole run, whatever its length
-]
-train_cfg = dict(type="FastTrainLoop", max_epochs=11, val_interval=1000)
+param_scheduler = [dict(type="WarmupCosineLR", by_epoch=False)]
+train_cfg = dict(type="FastTrainLoop", max_epochs=11)

@@ -11,7 +11,7 @@ from mmwxsod.deploy.network import SaliencyNetwork
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.runtime.compiling import accelerate, repays_compiling
 from mmwxsod.runtime.precision import default_device
-from mmwxsod.runtime.transfer import to_host
+from mmwxsod.runtime.transfer import to_device, to_host
 
 Outputs = dict[str, np.ndarray]
 
@@ -21,19 +21,23 @@ class BatchRunner:
 
     def __init__(self, network: SaliencyNetwork, device: torch.device, batch_size: int) -> None:
         self.network, self.device, self.batch_size = network.to(device), device, batch_size
-        self._forward, self._is_compiled = accelerate(self.network), False
+        self._forward, self._is_compiled = accelerate(self.network, replay=network.is_folded), False
         self._lock = threading.Lock()
 
     def expect(self, images: int) -> None:
         """Compile the network if a job of this many images repays it."""
-        if not self._is_compiled and repays_compiling(self.device, images):
+        if self.network.is_folded and not self._is_compiled and repays_compiling(self.device, images):
             self._forward, self._is_compiled = accelerate(self.network, compile=True), True
 
     def start(self, images: Sequence[np.ndarray]) -> Callable[[], Outputs]:
         """Queue RGB uint8 images of one size. The result waits for the outputs, whose first rows are theirs."""
         on_gpu = self.device.type == "cuda"
         # Each shape takes a graph of its own, so short batches are padded to a few. Rows never affect each other.
-        rows = min(n for n in (1, 8, self.batch_size) if n >= len(images)) if on_gpu else len(images)
+        rows = (
+            min(n for n in (1, 8, 16, self.batch_size) if len(images) <= n <= self.batch_size)
+            if on_gpu
+            else len(images)
+        )
         # cuDNN would round fp32 to TF32.
         exact = self.network.dtype == torch.float32
         with (
@@ -45,7 +49,7 @@ class BatchRunner:
             staged = torch.empty(rows, *images[0].shape, dtype=torch.uint8, pin_memory=on_gpu)
             np.stack(images, out=staged.numpy()[: len(images)])
             try:
-                outputs = self._forward(staged.to(self.device, non_blocking=on_gpu))
+                outputs = self._forward(to_device(staged, self.device))
             except torch.cuda.OutOfMemoryError as error:
                 raise MMWXSODError(f"{self.device} has no memory for {rows} images. Lower the batch size.") from error
             pending_copy = to_host(outputs)

@@ -16,12 +16,12 @@ from tqdm import tqdm
 
 from mmwxsod.apis.prediction.formats import Format
 from mmwxsod.apis.prediction.journal import Journal, Record
-from mmwxsod.apis.prediction.signature import signed_png
 from mmwxsod.apis.prediction.tasks import Task, plan
 from mmwxsod.apis.prediction.video import MeanWeather, Video, in_real_time, until_interrupted, write_video
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.images import encode_image
 from mmwxsod.utils.files import PathLike, write_bytes
+from mmwxsod.utils.signature import signed_png
 
 if TYPE_CHECKING:
     from mmwxsod.apis.prediction.predictor import Prediction, Predictor

@@ -16,16 +16,15 @@ from PIL import Image
 
 from mmwxsod import plugin  # noqa: F401
 from mmwxsod.apis.prediction.batches import BatchRunner, Outputs, choose_device
+from mmwxsod.checkpoint.formats import locate
 from mmwxsod.checkpoint.loading import load_model
 from mmwxsod.deploy.network import SaliencyNetwork
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.images import image_size, read_image, resize_image
 from mmwxsod.runtime.precision import inference_dtype
-from mmwxsod.taxonomy import WEATHERS
 from mmwxsod.utils.files import PathLike
 from mmwxsod.utils.overlap import Budget, ahead, batched
 from mmwxsod.utils.workers import DEFAULT_WORKERS
-from mmwxsod.zoo import find_weights
 
 Photo = PathLike | Image.Image | np.ndarray
 _PHOTO_TYPES = (str, os.PathLike, Image.Image, np.ndarray)
@@ -33,7 +32,9 @@ Result = TypeVar("Result")
 
 # Memory is bounded in pixels, so that it stays flat whatever the photos' size.
 PIXELS_AT_WORK = 64_000_000  # being decoded, resized or encoded, on all threads
-PIXELS_IN_A_BATCH = 24_000_000  # of photos that came as arrays; about five batches are on their way
+PIXELS_IN_A_BATCH = (
+    33_000_000  # of photos that came as arrays, so 16 frames of 1080p; about five batches are on their way
+)
 PIXELS_TO_KEEP = 1_000_000  # A larger file is decoded again for its output, and not held meanwhile.
 PIXELS_UNRESIZED = 1_000_000  # the most that a model with no input size is given
 
@@ -82,12 +83,14 @@ class Predictor:
         self.device = choose_device(device, int(os.environ.get("LOCAL_RANK", 0)))
         self.dtype, self.workers = inference_dtype(precision, self.device), workers or DEFAULT_WORKERS
         network, description = load_model(model, backbones)
-        size, weights = description["input_size"], find_weights(model).stat()
+        size, weights = description["input_size"], locate(model).stat()
         self.identity = (weights.st_size, weights.st_mtime_ns, precision)  # tells a resumed job whose results it found
         self.input_size = (size[0], size[1]) if size else None
+        self._bounds = description["input_bounds"]
         # On a CPU, a batch only pushes the activations out of the cache.
         self.batch_size = (batch_size or (1 if self.device.type == "cpu" else 32)) if size else 1
         self.network = SaliencyNetwork(network, self.dtype)
+        self.weathers = self.network.weathers  # the classes that it names
         self._runner = BatchRunner(self.network, self.device, self.batch_size)
         self._budget = Budget(PIXELS_AT_WORK)
         # glibc keeps freed blocks under 32 MiB for each thread, so every reader would go on holding a photo's worth.
@@ -102,7 +105,7 @@ class Predictor:
         if not isinstance(photos, _PHOTO_TYPES):
             return list(self.stream(photos))
         prepared = self._prepare(_checked(photos), keep=False)
-        return _prediction(prepared, self._runner.start([prepared.pixels])(), 0)
+        return _prediction(prepared, self._runner.start([prepared.pixels])(), 0, self.weathers)
 
     def stream(self, photos: Iterable[Photo]) -> Iterator[Prediction]:
         """The predictions in order, for any number of photos. It reads a few batches ahead."""
@@ -142,7 +145,7 @@ class Predictor:
             prepared = future.result()
             with self._budget.take(math.prod(prepared.size)):
                 photo = _array(prepared.photo) if with_photos else None
-                return finish(index, _prediction(prepared, outputs, row), photo)
+                return finish(index, _prediction(prepared, outputs, row, self.weathers), photo)
 
         # Threads suffice, because the codecs, OpenCV and torch all release the GIL.
         with ThreadPoolExecutor(self.workers) as readers, ThreadPoolExecutor(self.workers) as finishers:
@@ -157,7 +160,7 @@ class Predictor:
         with self._budget.take(pixels):
             array = _array(photo)
             size = array.shape[0], array.shape[1]
-            resized = resize_image(array, self.input_size or _own_size(size))
+            resized = resize_image(array, self.input_size or _own_size(size, self._bounds))
             return _Input(array if keep and pixels <= PIXELS_TO_KEEP else photo, size, resized)
 
 
@@ -180,18 +183,20 @@ def _pixels_held(photo: PathLike | np.ndarray) -> int:
     return photo.size // 3 if isinstance(photo, np.ndarray) else 0
 
 
-def _own_size(size: tuple[int, int]) -> tuple[int, int]:
-    """A photo's size, within what a network can take."""
+def _own_size(size: tuple[int, int], bounds: list[int] | None) -> tuple[int, int]:
+    """A photo's shape, fitted to the long and short sides in `bounds`, or else within what a network can take."""
     scale = min(math.sqrt(PIXELS_UNRESIZED / math.prod(size)), 1)
+    if bounds:
+        scale = min(bounds[0] / max(size), bounds[1] / min(size))
     height, width = (max(round(side * scale), 64) for side in size)
     return height, width
 
 
-def _prediction(prepared: _Input, outputs: Outputs, row: int) -> Prediction:
+def _prediction(prepared: _Input, outputs: Outputs, row: int, weathers: tuple[str, ...]) -> Prediction:
     saliency = outputs["saliency"][row].copy()  # A view would keep the batch's pinned memory.
     if math.isnan(saliency.max()):
         raise MMWXSODError("The network's output is not a number. If its weights are sound, use the precision fp32.")
-    scores = dict(zip(WEATHERS, outputs["weather"][row].tolist(), strict=True)) if "weather" in outputs else None
+    scores = dict(zip(weathers, outputs["weather"][row].tolist(), strict=True)) if "weather" in outputs else None
     severity = float(outputs["severity"][row]) if "severity" in outputs else None
     return Prediction(
         prepared.size, max(scores, key=scores.__getitem__) if scores else None, scores, severity, saliency

@@ -8,11 +8,11 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from mmwxsod.apis.prediction.signature import is_signed
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.images import SUFFIXES
 from mmwxsod.utils.files import PathLike
 from mmwxsod.utils.folders import list_images
+from mmwxsod.utils.signature import is_signed
 
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv"})
 

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from mmwxsod.apis.prediction.signature import MP4_SIGNATURE
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.utils.files import atomic_path
+from mmwxsod.utils.signature import MP4_SIGNATURE
 
 if TYPE_CHECKING:
     from mmwxsod.apis.prediction.predictor import Prediction

@@ -18,9 +18,18 @@ from mmwxsod.models.layers.resize import resize
 
 @MODELS.register_module()
 class AdaptedViT(TimmBackbone):
-    """Returns the stem's maps at strides 2, 4 and 8, then the blocks of `out_indices`, normalised and joined.
+    """A frozen timm vision transformer with LoRA adapters, beside a thin convolutional stem that keeps the edges.
 
-    The transformer sees an image of `input_size` resized to `img_size`, which sets its cost; other sizes in proportion.
+    It returns the stem's maps at strides 2, 4 and 8, then one map of the transformer's blocks, normalised and joined.
+
+    Args:
+        model_name: timm's name for the transformer.
+        img_size: The side that the transformer sees for an input of `input_size`. It sets the cost.
+        input_size: The usual side of the input. Other sizes are scaled in the same proportion.
+        rank: Of the adapter on each Linear.
+        out_indices: The blocks whose tokens are joined.
+        stem_channels: The stem's width at each stride.
+        **kwargs: As for `TimmBackbone`.
     """
 
     def __init__(

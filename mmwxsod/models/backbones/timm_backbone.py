@@ -17,16 +17,19 @@ FOLDER_VARIABLE = "MMWXSOD_BACKBONES"
 
 @MODELS.register_module()
 class TimmBackbone(BaseModule):
-    """Unlike the stock wrappers, it downloads nothing until `init_weights`, and always returns NCHW.
+    """Any timm network as a backbone. Unlike the stock wrappers it downloads only in `init_weights`, and gives NCHW.
 
-    `pretrained` is True for timm's weights, False for none, or a file, or a folder that holds
-    `<model_name>.safetensors`. For True, the folder in $MMWXSOD_BACKBONES comes before the hub. Other arguments go to
-    `timm.create_model`.
+    Args:
+        model_name: timm's name for it.
+        pretrained: True for timm's weights, False for none, a file, or a folder that holds `<model_name>.safetensors`.
+            For True, the folder in $MMWXSOD_BACKBONES comes before the hub.
+        init_cfg: Refused, since it would match no name in a timm file and say nothing.
+        **kwargs: Go to `timm.create_model`, such as `out_indices`.
     """
 
     def __init__(self, model_name: str, pretrained: bool | str = True, init_cfg: None = None, **kwargs: Any) -> None:
         super().__init__()
-        if init_cfg is not None:  # It would match no name in a timm file, and say nothing.
+        if init_cfg is not None:
             raise MMWXSODError("TimmBackbone takes its weights from `pretrained=FILE`, not from init_cfg.")
         self.model_name, self.pretrained, self.kwargs = model_name, pretrained, kwargs
         self.model: Any = self._create(pretrained=False)
@@ -36,6 +39,9 @@ class TimmBackbone(BaseModule):
             self.load_pretrained()
 
     def load_pretrained(self) -> None:
+        self.model.load_state_dict(self.pretrained_weights(), strict=False)  # A subclass may have added adapters.
+
+    def pretrained_weights(self) -> dict[str, Tensor]:
         file = self._local_file()
         try:
             source = self._create(pretrained=True, pretrained_cfg_overlay={"file": str(file)} if file else None)
@@ -46,7 +52,7 @@ class TimmBackbone(BaseModule):
                 f"model.safetensors from huggingface.co/timm/{self.model_name} as {self.model_name}.safetensors in a "
                 f"folder, and set {FOLDER_VARIABLE} to that folder. To train without them, set pretrained=False."
             ) from error
-        self.model.load_state_dict(source.state_dict(), strict=False)  # A subclass may have added adapters.
+        return source.state_dict()
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
         features = self.model(image)

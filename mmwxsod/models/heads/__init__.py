@@ -1,1 +1,1 @@
-"""Heads. Each takes `(F1, ..., Fn, G)`: saliency features, finest first, then the weather embedding if any."""
+"""Heads. Each takes the saliency features `(F1, ..., Fn)`, finest first, and G after them if it `takes_weather`."""

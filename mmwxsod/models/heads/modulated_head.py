@@ -9,6 +9,7 @@ from mmwxsod.models.heads.saliency_head import PAPER_LOSS, LossConfig, SaliencyH
 from mmwxsod.models.layers.cnr import CNR
 from mmwxsod.models.layers.resize import resize
 from mmwxsod.models.losses import SaliencyBCELoss
+from mmwxsod.structures import Batch, Samples
 
 
 class Stage(nn.Module):
@@ -38,9 +39,18 @@ class Stage(nn.Module):
 
 @MODELS.register_module()
 class ModulatedHead(SaliencyHead):
-    """`channels` gives each level's width, finest first. The coarsest level also learns to find the object alone."""
+    """The shipped models' decoder: a thin top-down path. Its coarsest level also learns to find the object alone.
+
+    Args:
+        in_channels: The width of each feature map, finest first. `WFANet` measures it.
+        channels: The decoder's width at each level, finest first.
+        weather_channels: The width of G, or 0 for none. `WFANet` measures it.
+        modulate: Whether G scales and shifts each level.
+        loss_decode: The losses on the final map.
+    """
 
     stride = 2
+    takes_weather = True
 
     def __init__(
         self,
@@ -66,7 +76,8 @@ class ModulatedHead(SaliencyHead):
             x = self.stages[i](features[i], x, features[-1])
         return {"saliency": resize(self.fine(x).float(), size), "coarse": self.coarse(top)}
 
-    def losses(self, logits: dict[str, Tensor], masks: Tensor) -> dict[str, Tensor]:
+    def loss_by_feat(self, logits: dict[str, Tensor], data_samples: Samples) -> dict[str, Tensor]:
+        masks = Batch.of(data_samples).masks
         size = [side // 4 for side in masks.shape[1:]]  # Enough for so coarse a map, and a sixteenth of the work.
         coarse = self.loss_coarse(resize(logits["coarse"].float(), size), masks[:, 2::4, 2::4][:, : size[0], : size[1]])
-        return {**super().losses(logits, masks), "loss_coarse": coarse}
+        return {**super().loss_by_feat(logits, data_samples), "loss_coarse": coarse}

@@ -60,11 +60,19 @@ class SaliencyPredictor(nn.Module):
 
 @MODELS.register_module()
 class MSFMHead(SaliencyHead):
-    """WFANet's decoder. The defaults are the released network's; the paper's text has `weather_resize='bicubic'` and
-    `level_kernel_size=1`. `per_level_statistics=False` is the authors' BatchNorm: see `LevelBatchNorm`.
+    """WFANet's decoder: fuses G into every level, then merges the levels' maps. The defaults are the release's.
+
+    Args:
+        in_channels: The width of each feature map, finest first; all are equal. `WFANet` measures it.
+        weather_channels: The width of G, or 0 for none. `WFANet` measures it.
+        num_units: How many fusion units the MSFM has.
+        weather_resize: How G is resized to each level. The paper's text has `bicubic`.
+        level_kernel_size: Of the convolution that makes each level's map. The paper's text has 1.
+        per_level_statistics: Keep BatchNorm's running statistics for each level. The authors keep one blend of all.
+        loss_decode: The losses on the final map.
     """
 
-    stride = 4
+    takes_weather = True
 
     def __init__(
         self,

@@ -8,20 +8,27 @@ from mmengine.model import BaseModule
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
-from mmwxsod.structures import IGNORE_INDEX, Batch
+from mmwxsod.structures import IGNORE_INDEX, Batch, Samples
 
 PAPER_LOSS = (dict(type="SaliencyBCELoss"), dict(type="SSIMLoss"), dict(type="SoftIoULoss"))
 LossConfig = dict[str, Any] | Sequence[dict[str, Any]]
 
 
 class SaliencyHead(BaseModule):
-    """Subclasses give `logits`. To mmseg a head has two classes with logits `[0, z]`: it mishandles a single one."""
+    """The base of the saliency heads. A subclass gives `logits`, and may add terms in `loss_by_feat`.
+
+    To mmseg it has two classes with logits `[0, z]`, because mmseg mishandles a single one.
+
+    Args:
+        loss_decode: The config of a loss on the final map, or a list of them. Losses of one name are summed.
+    """
 
     num_classes = out_channels = 2
     align_corners = False
-    stride: int  # of the finest level, to guess the input size when a stock segmentor does not give it
+    takes_weather = False  # Whether G follows the saliency features, where the model has a weather branch
+    stride = 4  # of the finest level, to guess the input size when a stock segmentor does not give it
 
-    def __init__(self, loss_decode: LossConfig) -> None:
+    def __init__(self, loss_decode: LossConfig = PAPER_LOSS) -> None:
         super().__init__()
         losses = [loss_decode] if isinstance(loss_decode, dict) else loss_decode
         self.loss_decode = nn.ModuleList(MODELS.build(loss) for loss in losses)
@@ -31,17 +38,26 @@ class SaliencyHead(BaseModule):
         raise NotImplementedError
 
     @torch.compiler.disable  # Triton 3.6 crashes on the kernel that these fuse into. It would save 1% of a step.
-    def losses(self, logits: dict[str, Tensor], masks: Tensor) -> dict[str, Tensor]:
-        z = two_classes(logits["saliency"].float())
-        return {str(loss.loss_name): loss(z, masks.long(), ignore_index=IGNORE_INDEX) for loss in self.loss_decode}
+    def map_losses(self, z: Tensor, masks: Tensor) -> dict[str, Tensor]:
+        """The terms of `loss_decode` for one map z (B, 1, H, W), against masks (B, H, W)."""
+        seg_logits, masks = two_classes(z.float()), masks.long()
+        losses: dict[str, Any] = {}
+        for loss in self.loss_decode:
+            name = str(loss.loss_name)
+            losses[name] = losses.get(name, 0) + loss(seg_logits, masks, ignore_index=IGNORE_INDEX)
+        return losses
+
+    def loss_by_feat(self, logits: dict[str, Tensor], data_samples: Samples) -> dict[str, Tensor]:
+        """The losses for what `logits` returned."""
+        return self.map_losses(logits["saliency"], Batch.of(data_samples).masks)
 
     def forward(self, features: Sequence[Tensor], size: Sequence[int] | None = None) -> Tensor:
         size = size or [self.stride * side for side in features[0].shape[2:]]
         return two_classes(self.logits(features, size)["saliency"])
 
-    def loss(self, features: Sequence[Tensor], data_samples: Any, train_cfg: Any = None) -> dict[str, Tensor]:
-        masks = Batch.of(data_samples).masks
-        return self.losses(self.logits(features, masks.shape[1:]), masks)
+    def loss(self, features: Sequence[Tensor], data_samples: Samples, train_cfg: Any = None) -> dict[str, Tensor]:
+        size = data_samples.shapes[0] if isinstance(data_samples, Batch) else data_samples[0].gt_sem_seg.shape
+        return self.loss_by_feat(self.logits(features, size), data_samples)
 
     def predict(self, features: Sequence[Tensor], metas: Sequence[dict[str, Any]], test_cfg: Any = None) -> Tensor:
         sliding = isinstance(metas[0]["img_shape"], torch.Size)  # That is how mmseg marks a window.

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mmwxsod.models.layers.conv_relu import ConvReLU
+from mmwxsod.models.layers.sync_norm import sync_batch_norm
 
 
 class CNR(nn.Sequential):
@@ -40,6 +41,7 @@ class LevelBatchNorm(nn.Module):
     running_mean: Tensor
     running_var: Tensor
     eps = 1e-5
+    synchronized = False  # Whether training takes the statistics of all ranks, as SyncBatchNorm does
 
     def __init__(self, channels: int, levels: int) -> None:
         super().__init__()
@@ -54,7 +56,10 @@ class LevelBatchNorm(nn.Module):
             return F.batch_norm(x, self.running_mean[row], self.running_var[row], self.weight, self.bias, eps=self.eps)
         # Autograd keeps the statistics that it is given, and a later level would change them under it.
         mean, var = self.running_mean[row].clone(), self.running_var[row].clone()
-        x = F.batch_norm(x, mean, var, self.weight, self.bias, training=True, eps=self.eps)
+        if self.synchronized:
+            x = sync_batch_norm(x, mean, var, self.weight, self.bias, self.eps)
+        else:
+            x = F.batch_norm(x, mean, var, self.weight, self.bias, training=True, eps=self.eps)
         self.running_mean[row], self.running_var[row] = mean, var
         return x
 

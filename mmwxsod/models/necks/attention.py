@@ -12,7 +12,14 @@ from mmwxsod.models.layers.cnr import CNR
 
 @MODELS.register_module()
 class AttentionNeck(BaseModule):
-    """Passes the coarsest level through transformer blocks, and the others through unchanged."""
+    """Passes the coarsest level through transformer blocks, and the others through unchanged.
+
+    Args:
+        in_channels: The width of each feature map. `WFANet` measures it.
+        channels: The width of the blocks, a multiple of 32.
+        depth: How many blocks there are.
+        mlp_ratio: The width of a block's MLP, in `channels`.
+    """
 
     def __init__(self, in_channels: Sequence[int], channels: int = 192, depth: int = 3, mlp_ratio: float = 2) -> None:
         super().__init__()

@@ -21,9 +21,12 @@ class Gate(nn.Module):
 
 @MODELS.register_module()
 class CFMNeck(BaseModule):
-    """Projects each level to F_i; then, top-down, `T_i = F_i + up(T_i+1) + gate(F_i)`; returns `CNR(T_i)`.
+    """WFANet's neck. It projects each level to F_i, sums `T_i = F_i + up(T_i+1) + gate(F_i)`, and returns `CNR(T_i)`.
 
-    `gated=False` drops the gates (Table 7, #3).
+    Args:
+        in_channels: The width of each feature map. `WFANet` measures it.
+        channels: The width of every output.
+        gated: False drops the gates (Table 7, #3).
     """
 
     def __init__(self, in_channels: Sequence[int], channels: int = 256, gated: bool = True) -> None:
