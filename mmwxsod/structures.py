@@ -1,7 +1,7 @@
 """A batch as a few stacked tensors. Moving one `SegDataSample` per image costs more than a GPU needs to train on it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -23,8 +23,8 @@ class Batch:
     metas: list[dict[str, Any]]
     pixels: Tensor  # All masks, flattened and joined, as uint8: at test time they differ in size.
     shapes: list[tuple[int, ...]]  # (H, W) of each mask; empty when there are none
-    clean: Tensor | None = None  # (B, 3, H, W): the inputs before fresh weather, for a teacher
-    weather_targets: Tensor | None = None  # `WeatherHead.targets`, since a CUDA graph cannot read `metas`
+    # Any other label, stacked, by its name in the samples: `gt_edge_map` (B, 1, H, W), or a teacher's `clean_inputs`
+    extras: dict[str, Tensor] = field(default_factory=dict)
 
     @classmethod
     def of(cls, samples: "Samples") -> "Batch":
@@ -32,8 +32,14 @@ class Batch:
             return samples
         masks = [sample.gt_sem_seg.data[0] for sample in samples if "gt_sem_seg" in sample]
         pixels = torch.cat([mask.byte().flatten() for mask in masks]) if masks else torch.empty(0, dtype=torch.uint8)
-        clean = torch.stack([sample.clean_inputs for sample in samples]) if "clean_inputs" in samples[0] else None
-        return cls(metas_of(samples), pixels, [tuple(mask.shape) for mask in masks], clean)
+        labels: list[dict[str, Any]] = [
+            {name: _tensor_of(value) for name, value in sample.items()} for sample in samples
+        ]
+        names = [name for name, label in labels[0].items() if label is not None and name != "gt_sem_seg"]
+        extras = {
+            name: torch.stack([each[name] for each in labels]) for name in sorted(names) if _is_dense(labels, name)
+        }
+        return cls(metas_of(samples), pixels, [tuple(mask.shape) for mask in masks], extras)
 
     @property
     def masks(self) -> Tensor:
@@ -52,6 +58,15 @@ class Batch:
 
 
 Samples = Batch | Sequence[SegDataSample]
+
+
+def _tensor_of(label: Any) -> Tensor | None:
+    label = label.get("data") if isinstance(label, PixelData) else label
+    return label if isinstance(label, Tensor) else None
+
+
+def _is_dense(labels: list[dict[str, Any]], name: str) -> bool:
+    return all(each.get(name) is not None and each[name].shape == labels[0][name].shape for each in labels)
 
 
 def metas_of(samples: Samples) -> list[dict[str, Any]]:

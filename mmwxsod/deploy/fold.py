@@ -72,7 +72,7 @@ def _foldable(model: WFANet) -> list[tuple[nn.Conv2d, str]]:
     names = {module: name for name, module in model.named_modules() if type(module) in kinds}
     hooks = [module.register_forward_hook(record) for module in names]
     with torch.inference_mode(False), torch.enable_grad():
-        outputs = model.infer(probe_image().to(next(model.parameters()).device).requires_grad_())
+        outputs = model.infer(probe_image(model.probe_size).to(next(model.parameters()).device).requires_grad_())
     for hook in hooks:
         hook.remove()
 

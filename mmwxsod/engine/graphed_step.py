@@ -70,6 +70,7 @@ class GraphedStep:
         parts = zip(self.parameters, self.flat.split(sizes), strict=True)
         self.gradients = [part.as_strided(weight.shape, weight.stride()) for weight, part in parts]
         self.used: list[int] = []  # which of them the loss reaches
+        self.labels: list[str] = []  # the names of a batch's extras
         both = compiled_once(self.model.loss, self._backward) if compile else self._loss_and_backward
         self.passes = _Holding(self.model, both)
         self.replay = Graphed(self._passes)
@@ -77,9 +78,9 @@ class GraphedStep:
     def __call__(self, data: dict[str, Any]) -> dict[str, Tensor]:
         data = self.model.data_preprocessor(data, training=True)
         batch, weather_head = Batch.of(data["data_samples"]), self.model.weather_head
-        targets = weather_head.targets(batch.metas) if weather_head else batch.pixels[:0]
-        inputs = data["inputs"].contiguous(memory_format=torch.channels_last)
-        logged = self.replay(inputs, batch.masks, targets, *([] if batch.clean is None else [batch.clean]))
+        extras = batch.extras | ({"weather_targets": weather_head.targets(batch.metas)} if weather_head else {})
+        inputs, self.labels = data["inputs"].contiguous(memory_format=torch.channels_last), list(extras)
+        logged = self.replay(inputs, batch.masks, *extras.values())
         if self.runner.world_size > 1:
             torch.distributed.all_reduce(self.flat.div_(self.runner.world_size))
         for index in self.used:
@@ -88,8 +89,8 @@ class GraphedStep:
         self.runner.optim_wrapper.update_params(torch.zeros((), requires_grad=True))
         return logged
 
-    def _passes(self, inputs: Tensor, masks: Tensor, targets: Tensor, clean: Tensor | None = None) -> dict[str, Tensor]:
-        batch = Batch([], masks.flatten(), [tuple(masks.shape[1:])], clean, targets)
+    def _passes(self, inputs: Tensor, masks: Tensor, *extras: Tensor) -> dict[str, Tensor]:
+        batch = Batch([], masks.flatten(), [tuple(masks.shape[1:])], dict(zip(self.labels, extras, strict=True)))
         autocast = torch.autocast(inputs.device.type, self.half) if self.half else nullcontext()
         with autocast, fastest_attention(inputs.device, self.half):
             return torch.func.functional_call(self.passes, self.aliases, (inputs, batch))

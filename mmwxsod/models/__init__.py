@@ -1,5 +1,6 @@
 """The registered networks, losses and preprocessing."""
 
+from mmwxsod.models import methods
 from mmwxsod.models.backbones.adapted_vit import AdaptedViT
 from mmwxsod.models.backbones.timm_backbone import TimmBackbone
 from mmwxsod.models.data_preprocessor import SaliencyDataPreProcessor
@@ -33,4 +34,5 @@ __all__ = [
     "WFANet",
     "WPMBranch",
     "WeatherHead",
+    "methods",
 ]

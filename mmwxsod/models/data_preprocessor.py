@@ -70,7 +70,8 @@ class SaliencyDataPreProcessor(BaseDataPreprocessor):
 
 def _labelled(samples: Samples, labels: list[dict[str, Any]], clean: Tensor | None) -> Samples:
     if isinstance(samples, Batch):
-        return replace(samples, metas=[a | b for a, b in zip(samples.metas, labels, strict=True)], clean=clean)
+        metas = [meta | label for meta, label in zip(samples.metas, labels, strict=True)]
+        return replace(samples, metas=metas, extras={} if clean is None else {"clean_inputs": clean})
     for index, sample in enumerate(samples):
         sample.set_metainfo(labels[index])
         if clean is not None:

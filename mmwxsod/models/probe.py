@@ -8,8 +8,8 @@ from mmseg.registry import MODELS
 from torch import Tensor, nn
 
 
-def probe_image() -> Tensor:
-    return torch.zeros(1, 3, 64, 64)
+def probe_image(side: int = 64) -> Tensor:
+    return torch.zeros(1, 3, side, side)
 
 
 @torch.no_grad()

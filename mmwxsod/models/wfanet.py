@@ -41,6 +41,7 @@ class WFANet(EncoderDecoder):
         data_preprocessor: `SaliencyDataPreProcessor`, or a stock one.
         pretrained: Passed on to the backbone.
         init_cfg: As for any mmengine module.
+        probe_size: The side of the image on which the widths are measured, for a network that cannot take 64.
     """
 
     def __init__(
@@ -56,21 +57,23 @@ class WFANet(EncoderDecoder):
         data_preprocessor: Config | None = None,
         pretrained: str | None = None,
         init_cfg: Config | None = None,
+        probe_size: int = 64,
     ) -> None:
         # EncoderDecoder's constructor builds all parts at once; here each is sized by the one before.
         BaseSegmentor.__init__(self, data_preprocessor=data_preprocessor, init_cfg=init_cfg)
         self.train_cfg, self.test_cfg = train_cfg, ConfigDict(test_cfg or {"mode": "whole"})
+        self.probe_size = probe_size
         self.accelerated: Callable[[Tensor], dict[str, Tensor]] | None = None  # stands in for `infer` in `predict`
 
         self.backbone = MODELS.build(backbone if pretrained is None else {**backbone, "pretrained": pretrained})
-        features = probe(self.backbone, probe_image())
+        features = probe(self.backbone, probe_image(probe_size))
         if neck is not None:
             self.neck = MODELS.build(fill_in(neck, in_channels=[x.shape[1] for x in features]))
             features = probe(self.neck, features)
         widths, weather_width = [x.shape[1] for x in features], 0
         self.weather_branch = MODELS.build(fill_in(weather_branch, in_channels=widths)) if weather_branch else None
         if self.weather_branch is not None:
-            weather_width = probe(self.weather_branch, probe_image(), features).shape[1]
+            weather_width = probe(self.weather_branch, probe_image(probe_size), features).shape[1]
         self.decode_head = head = _build_head(decode_head, widths, weather_width)
         self.align_corners, self.num_classes, self.out_channels = (
             head.align_corners,
@@ -126,9 +129,9 @@ class WFANet(EncoderDecoder):
     ) -> dict[str, Tensor]:
         """The decode head's losses and the distiller's. They share one pass, unless a subclass computes the first."""
         assert self.distiller is not None
-        head, clean = self.decode_head, Batch.of(data_samples).clean
+        head, clean = self.decode_head, Batch.of(data_samples).extras.get("clean_inputs", inputs)
         logits = head.logits(self.features_for(head, features), inputs.shape[2:])
-        taught = self.distiller(inputs if clean is None else clean, features, logits["saliency"])
+        taught = self.distiller(clean, features, logits["saliency"])
         if overrides(head, SaliencyHead, "loss") or overrides(self, WFANet, "_decode_head_forward_train"):
             losses = self._decode_head_forward_train(features, data_samples)
         else:

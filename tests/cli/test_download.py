@@ -23,7 +23,7 @@ def test_an_unreachable_hub_points_to_the_archive(tmp_path, capsys, monkeypatch)
     def unreachable(*args, **kwargs):
         raise ConnectionError("no route")
 
-    monkeypatch.setattr("huggingface_hub.snapshot_download", unreachable)
+    monkeypatch.setattr("huggingface_hub.list_repo_files", unreachable)
     assert main(["download", "-o", str(tmp_path)]) == 1
     error = capsys.readouterr().err
     assert "no route" in error and "get the archive" in error

@@ -8,7 +8,6 @@ from PIL import Image
 from mmwxsod.datasets import ShortEpochSampler, WeatherPhotoDataset, WXSODDataset
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.synthesis.scenes import draw_scenes
-from mmwxsod.taxonomy import NO_WEATHER, WEATHERS
 
 LOAD = [dict(type="LoadImageFromFile"), dict(type="LoadAnnotations")]
 FOLDERS = dict(img_path="images", seg_map_path="masks")
@@ -58,7 +57,7 @@ def test_masks_read_alike_however_they_were_saved(root, suffix, mask):
         (root / clutter).write_bytes(b"\0")
     sample = load(root)
     np.testing.assert_array_equal(sample["gt_seg_map"], MASK)
-    assert sample["weather"] == NO_WEATHER
+    assert sample["weather"] is None
 
 
 @pytest.mark.parametrize("mask_is_tagged", [False, True])
@@ -91,7 +90,7 @@ def test_faults_name_the_file_and_the_cause(root):
 def test_weather_comes_from_the_name_and_must_be_spelt_right(drawn_wxsod, tmp_path):
     shutil.copytree(drawn_wxsod, tmp_path / "WXSDO_data")
     for sample in WXSODDataset(tmp_path, "train_sys"):
-        assert sample["img_path"].endswith(f"_{WEATHERS[sample['weather']]}.jpg")
+        assert sample["img_path"].endswith(f"_{sample['weather']}.jpg")
     for kind in ("input", "gt"):
         Image.fromarray(MASK).save(tmp_path / f"WXSDO_data/train_sys/{kind}/7_fgo.png")
     with pytest.raises(MMWXSODError, match=r"7_fgo\.png.*Did you mean fog"):
@@ -109,7 +108,7 @@ def test_weather_photos_count_a_repeat_once_and_have_no_target(tmp_path):
     Image.open(tmp_path / "wet/00000.png").resize((150, 150)).save(tmp_path / "wet/copy.jpg")
     photos = WeatherPhotoDataset(data_root=str(tmp_path), data_prefix=dict(rain="wet"), pipeline=LOAD)
     assert len(photos) == 3
-    assert photos[0]["weather"] == WEATHERS.index("rain") and (photos[0]["gt_seg_map"] == 255).all()
+    assert photos[0]["weather"] == "rain" and (photos[0]["gt_seg_map"] == 255).all()
 
 
 @pytest.mark.parametrize(("images", "each"), [(6, 3), (1000, 10)])

@@ -74,7 +74,7 @@ EDGES = [
     dict(type="GenerateEdge"),
     dict(type="PackSaliencyInputs"),
 ]
-STOCK_HEAD = dict(_delete_=True, type="DAHead", channels=8, pam_channels=4, num_classes=2, dropout_ratio=0)
+STOCK_HEAD = dict(_delete_=True, type="FCNHead", channels=8, num_classes=2, dropout_ratio=0)
 BY_EPOCH = {
     "train_cfg": dict(_delete_=True, by_epoch=True, max_epochs=2),
     "train_dataloader.dataset.indices": STEPS * 2,
@@ -95,7 +95,7 @@ EXTENSIONS = {
         {"model.decode_head.type": "EdgeHead", "train_dataloader.dataset.pipeline": EDGES},
         "Edge",
     ),
-    "stock head": ({"model.decode_head": STOCK_HEAD}, "DAHead"),
+    "stock head": ({"model.decode_head": STOCK_HEAD}, "FCNHead"),
     "unused branch": ({"model.auxiliary_head": None, "model.decode_head.takes_weather": False}, None),
     "distiller": ({"model.distiller": dict(type="Distiller", teacher_channels=8)}, None),
     "EMA and clipping": ({"custom_hooks": [dict(type="EMAHook")], "optim_wrapper.clip_grad": dict(max_norm=1)}, None),
@@ -141,9 +141,10 @@ def test_it_trains_as_under_mmengines_runner(train, extension, monkeypatch):
     torch.testing.assert_close(train("fp32", options, fp32=True)[0], weights, **exact)
 
     _, fast_losses, log = train("fast", options)
-    assert fast_losses == [
-        pytest.approx(step, rel=0.1, abs=0.03 if "stock" not in extension else 30) for step in losses
-    ]
+    for fast, stock in zip(fast_losses, losses, strict=True):
+        terms = [name for name in stock if "loss" in name]
+        assert fast.keys() == stock.keys()
+        assert [fast[name] for name in terms] == pytest.approx([stock[name] for name in terms], rel=0.1, abs=0.03)
     (*_, last) = (line for line in log.splitlines() if "Training on" in line)
     assert reason in last.partition("own train_step, because")[2] if reason else "the graphed step" in last
 

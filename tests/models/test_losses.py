@@ -3,6 +3,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from mmseg.structures import SegDataSample
 from scipy.ndimage import gaussian_filter
 
 from mmwxsod.errors import MMWXSODError
@@ -59,8 +60,12 @@ def test_many_classes_are_refused():
 
 def test_weather_loss_leaves_out_missing_labels():
     head = WeatherHead(4, severity_weight=1)
-    logits = {"weather": torch.randn(3, 9), "severity": torch.zeros(3)}
-    losses = head.losses(logits, torch.tensor([2, -1, -1]), torch.tensor([-1, 0.75, -1]))
+    features = [torch.randn(3, 4, 1, 1)]
+    logits = head.eval()(features)
+    losses = head.loss(
+        features, [SegDataSample(metainfo=meta) for meta in ({"weather": "snow"}, {"severity": 0.75}, {})]
+    )
     torch.testing.assert_close(losses["loss_weather"], -logits["weather"][0].log_softmax(0)[2])
-    assert losses["loss_severity"] == 0.25
-    assert sum(head.losses(logits, torch.full((3,), -1), torch.full((3,), -1.0)).values()) == 0
+    torch.testing.assert_close(losses["loss_severity"], (logits["severity"][1].sigmoid() - 0.75).abs())
+    with pytest.warns(UserWarning, match="no weather labels"):
+        assert sum(head.loss(features, [SegDataSample()] * 3).values()) == 0

@@ -103,7 +103,7 @@ def test_fresh_weather_labels_the_batch_and_spares_images_that_have_weather(buil
     assert weather[:20].eq(3).all() and severity[:20].lt(0).all() and not changed[:20].any()
     assert set(weather[20:].tolist()) == set(range(len(WEATHERS)))
     assert not changed[20:][weather[20:] == 0].any() and changed[20:][weather[20:] > 0].float().mean() > 0.9
-    assert batch.clean.equal(plain)
+    assert batch.extras["clean_inputs"].equal(plain)
 
 
 def test_mmsegs_usual_mean_gives_what_its_own_preprocessor_gives(build):

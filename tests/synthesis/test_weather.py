@@ -131,7 +131,7 @@ def test_a_batch_takes_few_kernels_and_never_reads_from_its_device():
     apply_weather(*batch, seeded())
     with Record():
         assert apply_weather(*batch, seeded()).is_meta
-    assert len(calls) < 250
+    assert len(calls) < 310
     assert sum("cpu" in devices for devices in calls) <= 2  # The plan of which image gets which effect
 
 

@@ -8,6 +8,7 @@ from mmengine.model import BaseModule
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
+from mmwxsod.models.layers.resize import resize
 from mmwxsod.structures import IGNORE_INDEX, Batch, Samples
 
 PAPER_LOSS = (dict(type="SaliencyBCELoss"), dict(type="SSIMLoss"), dict(type="SoftIoULoss"))
@@ -21,6 +22,7 @@ class SaliencyHead(BaseModule):
 
     Args:
         loss_decode: The config of a loss on the final map, or a list of them. Losses of one name are summed.
+        side_weights: What the losses of each side map are multiplied by, in their order. The default is 1.
     """
 
     num_classes = out_channels = 2
@@ -28,13 +30,17 @@ class SaliencyHead(BaseModule):
     takes_weather = False  # Whether G follows the saliency features, where the model has a weather branch
     stride = 4  # of the finest level, to guess the input size when a stock segmentor does not give it
 
-    def __init__(self, loss_decode: LossConfig = PAPER_LOSS) -> None:
+    def __init__(self, loss_decode: LossConfig = PAPER_LOSS, side_weights: Sequence[float] | None = None) -> None:
         super().__init__()
+        self.side_weights = side_weights
         losses = [loss_decode] if isinstance(loss_decode, dict) else loss_decode
         self.loss_decode = nn.ModuleList(MODELS.build(loss) for loss in losses)
 
     def logits(self, features: Sequence[Tensor], size: Sequence[int]) -> dict[str, Tensor]:
-        """`saliency`, z (B, 1, H, W) at `size`, and any other map that the loss needs."""
+        """`saliency`, z (B, 1, H, W) at `size`, and any other map that the loss needs.
+
+        Maps whose names start with `side`, of any size, learn the mask too: that is deep supervision.
+        """
         raise NotImplementedError
 
     @torch.compiler.disable  # Triton 3.6 crashes on the kernel that these fuse into. It would save 1% of a step.
@@ -48,8 +54,13 @@ class SaliencyHead(BaseModule):
         return losses
 
     def loss_by_feat(self, logits: dict[str, Tensor], data_samples: Samples) -> dict[str, Tensor]:
-        """The losses for what `logits` returned."""
-        return self.map_losses(logits["saliency"], Batch.of(data_samples).masks)
+        """The losses for what `logits` returned. Each side map's are one term, such as `loss_side1`."""
+        masks, sides = Batch.of(data_samples).masks, [name for name in logits if name.startswith("side")]
+        losses = self.map_losses(logits["saliency"], masks)
+        for name, weight in zip(sides, self.side_weights or [1] * len(sides), strict=True):
+            terms = self.map_losses(resize(logits[name].float(), masks.shape[1:]), masks)
+            losses[f"loss_{name}"] = weight * torch.stack(list(terms.values())).sum()
+        return losses
 
     def forward(self, features: Sequence[Tensor], size: Sequence[int] | None = None) -> Tensor:
         size = size or [self.stride * side for side in features[0].shape[2:]]

@@ -82,7 +82,8 @@ class WeatherHead(BaseModule):
         return to_device(targets, self.classifier.weight.device)
 
     def loss(self, features: Sequence[Tensor], data_samples: Samples, train_cfg: Any = None) -> dict[str, Tensor]:
-        targets = data_samples.weather_targets if isinstance(data_samples, Batch) else None
+        # A CUDA graph cannot read the metainfo, so the graphed step passes the targets as a label.
+        targets = data_samples.extras.get("weather_targets") if isinstance(data_samples, Batch) else None
         weather, severity = self.targets(metas_of(data_samples)) if targets is None else targets
         logits = self(features)
         errors = F.cross_entropy(

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 
-def resize(x: Tensor, size: Sequence[int]) -> Tensor:
+def resize(x: Tensor, size: Sequence[int], align_corners: bool = False) -> Tensor:
     """Bilinear, in the dtype of `x`: autocast would widen it, and every sum after it, to fp32."""
     with torch.autocast(x.device.type, enabled=False):
-        return F.interpolate(x, tuple(size), mode="bilinear", align_corners=False)
+        return F.interpolate(x, tuple(size), mode="bilinear", align_corners=align_corners)
