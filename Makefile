@@ -3,7 +3,7 @@ CONDA ?= micromamba
 BIN = .venv/bin
 UPSTREAM = .venv-upstream
 
-.PHONY: install demo test lint test-gpu test-upstream
+.PHONY: install demo test lint test-methods test-gpu test-upstream
 
 install: .venv/installed
 
@@ -26,6 +26,10 @@ lint: install
 test: lint
 	$(BIN)/pytest -q
 
+# The contract of every compared method, with ONNX and DDP
+test-methods: install
+	$(BIN)/pytest -q -m "" tests/models/methods
+
 # The paths that need a GPU, then the benchmark. Each result is in $(GPU_RESULTS) as soon as it is known.
 GPU_RESULTS ?= work_dirs/test-gpu
 test-gpu: SHELL = bash -o pipefail
@@ -43,4 +47,4 @@ $(UPSTREAM)/installed:
 
 test-upstream: $(UPSTREAM)/installed
 	$(UPSTREAM)/bin/pip install .
-	$(UPSTREAM)/bin/pytest -q tests/engine tests/datasets tests/evaluation tests/test_mmseg_apis.py tests/test_shipped.py
+	$(UPSTREAM)/bin/pytest -q tests/engine tests/datasets tests/evaluation tests/checkpoint tests/test_mmseg_apis.py tests/test_docs.py tests/test_shipped.py

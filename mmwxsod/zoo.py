@@ -19,11 +19,17 @@ def list_configs() -> dict[str, Path]:
     return {path.stem: path for path in sorted(CONFIGS.rglob("*.py")) if "_base_" not in path.parts}
 
 
+def list_methods() -> dict[str, Path]:
+    """The config of each method that the paper compares WFANet with, by the method's name in lower case."""
+    names = sorted(path.stem for path in _PACKAGE.glob("models/methods/[!_]*.py"))
+    return {name: min(CONFIGS.glob(f"{name}/*.py")) for name in names}
+
+
 def find_config(name: PathLike) -> Path:
-    """A file; or a shipped config by its stem, by its model's name, or `wfanet` for the paper's."""
+    """A file; or a shipped config by its stem, by its model's or method's name, or `wfanet` for the paper's."""
     if Path(name).is_file():
         return Path(name)
-    configs = list_configs()
+    configs = list_configs() | list_methods()
     configs["wfanet"] = configs[PAPER_CONFIG]
     configs |= {model: next(CONFIGS.glob(f"zoo/wfanet-{model}_*.py")) for model in SHIPPED_MODELS}
     stem = Path(name).name.removesuffix(".py")

@@ -8,11 +8,15 @@ import pytest
 import torch
 from mmengine.runner import Runner
 from mmseg.apis import MMSegInferencer, inference_model, init_model
+from mmseg.models import EncoderDecoder
+from mmseg.registry import MODELS
 
+from mmwxsod import Predictor
+from mmwxsod.apis import run
 from mmwxsod.apis.config import load_config
 from mmwxsod.checkpoint.loading import load_model
 from mmwxsod.cli import main
-from mmwxsod.images import read_image, read_map, write_image
+from mmwxsod.images import read_image, read_map, resize_image, write_image
 
 
 @pytest.fixture(scope="module")
@@ -96,3 +100,42 @@ def test_mmengines_own_runner_and_loops_serve_too(stock, short_run, tmp_path, ou
     runner.train()
     assert runner.message_hub.get_scalar("train/aux.loss_weather").current() > 0
     assert 0 <= runner.test()["s"] <= 1
+
+
+def test_a_stock_preprocessor_and_a_predict_of_ones_own_are_used_in_prediction(stock, files, tmp_path):
+    @MODELS.register_module(force=True)
+    class Inverted(EncoderDecoder):
+        def predict(self, inputs, data_samples=None):
+            samples = super().predict(inputs, data_samples)
+            for sample in samples:
+                sample.seg_logits.data = -sample.seg_logits.data
+            return samples
+
+    values = dict(
+        mean=[120, 110, 100], std=[50, 60, 70], bgr_to_rgb=True, size=(96, 96), test_cfg=dict(size_divisor=32)
+    )
+    stock.model.update(auxiliary_head=None)
+    stock.model.data_preprocessor = dict(type="SegDataPreProcessor", **values)
+    stock.train_dataloader.dataset.indices = 16
+    photo = resize_image(read_image(files[2]), (96, 96))
+    for kind in ("EncoderDecoder", "Inverted"):
+        stock.model.type, stock.work_dir = kind, str(tmp_path / kind)
+        model = run.train(stock).model.eval()
+        expected = saliency(
+            inference_model(init_model(stock, f"{stock.work_dir}/epoch_1.pth", "cpu"), photo[..., ::-1].copy())
+        )
+        assert type(model).__name__ == kind
+        predictor = Predictor(f"{stock.work_dir}/epoch_1.pth", precision="fp32", batch_size=2)
+        np.testing.assert_allclose(predictor([photo[::-1], photo])[1].saliency, expected, atol=1e-4)
+
+
+def test_a_checkpoint_of_mmengines_own_runner_can_be_fine_tuned(stock, tmp_path):
+    stock.train_cfg, stock.default_hooks.checkpoint = dict(by_epoch=True, max_epochs=1), dict(type="CheckpointHook")
+    stock.train_dataloader.num_workers = 0
+    first = Runner.from_cfg(stock).train()
+    stock.load_from, stock.work_dir, stock.optim_wrapper.optimizer.lr = (
+        str(tmp_path / "epoch_1.pth"),
+        str(tmp_path / "2"),
+        0,
+    )
+    assert run.train(stock).model.decode_head.conv_seg.weight.equal(first.decode_head.conv_seg.weight)

@@ -1,3 +1,6 @@
+import ast
+import json
+import re
 import shutil
 import subprocess
 import sys
@@ -6,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+import mmwxsod
+from mmwxsod.checkpoint.loading import load_model
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.utils import stack
 from mmwxsod.zoo import CONFIGS, SHIPPED_MODELS, find_config, list_configs
@@ -76,3 +81,27 @@ def test_a_missing_libgl_gets_its_cure(tmp_path, command):
     (tmp_path / "cv2.py").write_text("raise ImportError('libGL.so.1: cannot open shared object file')")
     result = subprocess.run([sys.executable, "-m", "mmwxsod", *command], cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 1 and result.stderr.count("\n") == 1 and "apt-get install libgl1" in result.stderr
+
+
+def test_every_library_that_is_imported_is_declared():
+    trees = (ast.parse(path.read_text()) for path in (ROOT / "mmwxsod").rglob("*.py"))
+    nodes = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
+    imported = {(getattr(node, "module", None) or node.names[0].name).partition(".")[0] for node in nodes}
+    declared = (ROOT / "setup.py").read_text() + (ROOT / "pyproject.toml").read_text()
+    names = {"PIL": "pillow", "cv2": "opencv-python", "sklearn": "scikit-learn", "mmseg": "mmsegmentation"}
+    wanted = imported - set(sys.stdlib_module_names) - {"imgaug"}  # Its own requirements would replace NumPy.
+    assert [name for name in wanted if not re.search(rf'"(onedl-)?{names.get(name, name)}[">]', declared)] == []
+
+
+@pytest.mark.parametrize("suite", ["inference", "training", "prediction", "synthesis", "scoring"])
+def test_bench_times_each_suite(suite, monkeypatch, capsys):
+    """On the narrow model, since only the plumbing is under test."""
+    from mmwxsod.apis import config
+    from mmwxsod.cli import main
+
+    monkeypatch.setattr(config, "find_config", lambda _: find_config("wfanet_narrow_1xb16-5e_demo-96x96"))
+    monkeypatch.setattr("mmwxsod.speed.prediction.Predictor", lambda _: mmwxsod.Predictor("lite"))
+    monkeypatch.setattr("mmwxsod.speed.prediction.load_model", lambda _: load_model("lite"))
+    assert main(["bench", suite, "--quick", "--json"]) == 0
+    rows = [json.loads(line) for line in capsys.readouterr().out.splitlines() if line.startswith("{")]
+    assert rows and all(row["ours"] > 0 for row in rows)

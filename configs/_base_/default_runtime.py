@@ -11,7 +11,7 @@ default_hooks = dict(
     sync_buffers=dict(type="SyncBuffersHook"),  # All ranks then validate with the same BatchNorm statistics.
     checkpoint=dict(type="AtomicCheckpointHook", interval=1, max_keep_ckpts=3),
 )
-visualizer = dict(type="SegLocalVisualizer", vis_backends=[dict(type="LocalVisBackend")])
+visualizer = dict(type="SegLocalVisualizer", name="visualizer", alpha=0.5, vis_backends=[dict(type="LocalVisBackend")])
 log_level = "INFO"
 load_from = None
 resume = False

@@ -25,7 +25,8 @@ def build_runner(config: Config) -> Runner:
         config.launcher = "pytorch"  # Under torchrun, the ranks would otherwise each train alone in one folder.
     with redirect_stdout(io.StringIO()):  # The fork prints a note about an optional package, which would spoil --json.
         import_module("mmseg.datasets")
-    return RUNNERS.build(config) if "runner_type" in config else Runner.from_cfg(config)
+    config.setdefault("runner_type", "WXSODRunner")
+    return RUNNERS.build(config)
 
 
 def train(config: Config, amp: bool = False) -> Runner:

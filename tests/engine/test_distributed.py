@@ -13,7 +13,9 @@ from pathlib import Path
 import pytest
 import torch
 
+from mmwxsod.apis.config import build_model, load_config
 from mmwxsod.cli import main
+from mmwxsod.engine.distributed import synchronize_norms
 
 TOOLS = Path(__file__).parents[2] / "tools"
 
@@ -68,3 +70,54 @@ def test_losing_a_rank_ends_the_job(short_run, tmp_path):
         assert job.wait(60) != 0
     finally:
         job.terminate()
+
+
+TWO_RANKS = """
+import sys, torch
+from mmwxsod.apis import run
+from mmwxsod.apis.config import load_config
+from mmwxsod.engine.distributed import synchronize_norms
+from mmwxsod.models.layers.cnr import LevelBatchNorm
+
+# Frozen parts under DDP, on the graphed step and on train_step, which must leave the ranks alike and agree.
+states = []
+for fp32 in (False, True):
+    options = {"fp32": fp32, "work_dir": f"{sys.argv[2]}/{fp32}", "custom_hooks": [dict(type="TrainOnlyHook", parts=["neck"])]}
+    options |= {"train_cfg.max_epochs": 1, "train_dataloader.batch_size": 4, "optim_wrapper.optimizer.type": "SGD"}
+    model = run.train(load_config("wfanet_narrow_1xb16-5e_demo-96x96", options, sys.argv[1])).model
+    assert isinstance(model, torch.nn.parallel.DistributedDataParallel)
+    states.append(torch.cat([weight.flatten() for weight in model.module.neck.parameters()]).detach())
+    both = [torch.empty_like(states[-1]) for _ in range(2)]
+    torch.distributed.all_gather(both, states[-1])
+    assert both[0].equal(both[1])
+torch.testing.assert_close(*states, atol=1e-3, rtol=0)
+
+# A synchronised LevelBatchNorm on half of a batch is BatchNorm on all of it.
+torch.manual_seed(0)
+whole, weights, rank = torch.randn(4, 3, 5, 5, requires_grad=True), torch.randn(4, 3, 5, 5), torch.distributed.get_rank()
+half, ours, theirs = whole.detach()[rank::2].requires_grad_(), synchronize_norms(LevelBatchNorm(3, 2)), torch.nn.BatchNorm2d(3)
+outputs = ours(half, 1), theirs(whole)
+((outputs[0] * weights[rank::2]).sum() + (outputs[1] * weights).sum()).backward()
+torch.testing.assert_close((outputs[0], half.grad), (outputs[1][rank::2], whole.grad[rank::2]))
+torch.testing.assert_close((ours.running_mean[1], ours.running_var[1]), (theirs.running_mean, theirs.running_var))
+torch.distributed.barrier()
+torch.distributed.destroy_process_group()
+"""
+
+
+def test_frozen_parts_and_synchronised_norms_on_two_ranks(drawn_wxsod, tmp_path):
+    (tmp_path / "ranks.py").write_text(TWO_RANKS)
+    torchrun = ["torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
+    command = [sys.executable, "-m", *torchrun, "--local-addr=127.0.0.1", tmp_path / "ranks.py", drawn_wxsod, tmp_path]
+    result = subprocess.run(command, env={**os.environ, "CUDA_VISIBLE_DEVICES": ""}, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr[-3000:]
+
+
+@pytest.mark.parametrize("name", ["wfanet_narrow_1xb16-5e_demo-96x96", "lite"])
+@torch.no_grad()
+def test_sync_bn_reaches_every_norm_and_changes_no_output(name):
+    model, x = build_model(load_config(name)).eval(), torch.randn(1, 3, 64, 64)
+    expected, model = model.infer(x), synchronize_norms(model).eval()
+    norms = [module for module in model.modules() if hasattr(module, "running_mean")]
+    assert norms and all(isinstance(norm, torch.nn.SyncBatchNorm) or norm.synchronized for norm in norms)
+    torch.testing.assert_close(model.infer(x), expected)

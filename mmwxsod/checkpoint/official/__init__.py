@@ -1,6 +1,7 @@
-"""The official checkpoints of the compared methods. Each module's `convert(theirs, ours)` renames one method's.
+"""The official checkpoints of WFANet and the compared methods.
 
-Both are state dicts: the official one, and that of our model, for its names and shapes.
+Each module's `convert(theirs, ours)` renames one method's. Both are state dicts: the official one, and our
+model's, for its names and shapes.
 """
 
 from collections.abc import Mapping

@@ -2,16 +2,9 @@
 
 import re
 
-from mmengine.config import Config
 from timm.models.pvt_v2 import checkpoint_filter_fn
-from torch import Tensor
 
-from mmwxsod.checkpoint.description import describe
-from mmwxsod.checkpoint.formats import read_checkpoint, write_checkpoint
-from mmwxsod.checkpoint.loading import build_for_inference, load_weights
-from mmwxsod.datasets import WXSODDataset
-from mmwxsod.errors import MMWXSODError
-from mmwxsod.utils.files import PathLike, refuse_overwrite
+from mmwxsod.checkpoint.official import State
 
 _PVT = "encoder.encoder."
 # Their names, then ours. They count from 1, and in the neck from the coarsest level.
@@ -35,9 +28,8 @@ _RENAMES = (
 )
 
 
-def convert_state(theirs: dict[str, Tensor]) -> dict[str, Tensor]:
+def convert(theirs: State, _: State) -> State:
     """Their state dict under our names. A name that is not theirs stays as it is."""
-    theirs = {name.removeprefix("module."): value for name, value in theirs.items()}
     pvt = checkpoint_filter_fn(
         {name[len(_PVT) :]: value for name, value in theirs.items() if name.startswith(_PVT)}, None
     )
@@ -51,19 +43,6 @@ def convert_state(theirs: dict[str, Tensor]) -> dict[str, Tensor]:
         is_shared_statistic = ".msfm." in name and ".running_" in name  # One row, which loading gives to every level
         ours[name] = value[None] if is_shared_statistic else value
     return ours
-
-
-def import_checkpoint(source: PathLike, target: PathLike, config: Config) -> None:
-    """Write a checkpoint that fits `config`, the paper's, and the release's."""
-    refuse_overwrite(target, source)
-    if str(target).endswith(".safetensors"):
-        raise MMWXSODError(f"Name {target} with .pth. `mmwxsod publish` makes safetensors from that.")
-    checkpoint = {
-        "state_dict": convert_state(read_checkpoint(source)["state_dict"]),
-        "meta": {"mmwxsod": describe(config), "cfg": config.pretty_text, "dataset_meta": WXSODDataset.METAINFO},
-    }
-    load_weights(build_for_inference(config.model), checkpoint, source)
-    write_checkpoint(target, checkpoint)
 
 
 def _rename(name: str) -> str:
