@@ -82,7 +82,8 @@ from mmwxsod.models.layers.cnr import LevelBatchNorm
 # Frozen parts under DDP, on the graphed step and on train_step, which must leave the ranks alike and agree.
 states = []
 for fp32 in (False, True):
-    options = {"fp32": fp32, "work_dir": f"{sys.argv[2]}/{fp32}", "custom_hooks": [dict(type="TrainOnlyHook", parts=["neck"])]}
+    options = {"fp32": fp32, "work_dir": f"{sys.argv[2]}/{fp32}"}
+    options["custom_hooks"] = [dict(type="TrainOnlyHook", parts=["neck"])]
     options |= {"train_cfg.max_epochs": 1, "train_dataloader.batch_size": 4, "optim_wrapper.optimizer.type": "SGD"}
     model = run.train(load_config("wfanet_narrow_1xb16-5e_demo-96x96", options, sys.argv[1])).model
     assert isinstance(model, torch.nn.parallel.DistributedDataParallel)
@@ -94,8 +95,9 @@ torch.testing.assert_close(*states, atol=1e-3, rtol=0)
 
 # A synchronised LevelBatchNorm on half of a batch is BatchNorm on all of it.
 torch.manual_seed(0)
-whole, weights, rank = torch.randn(4, 3, 5, 5, requires_grad=True), torch.randn(4, 3, 5, 5), torch.distributed.get_rank()
-half, ours, theirs = whole.detach()[rank::2].requires_grad_(), synchronize_norms(LevelBatchNorm(3, 2)), torch.nn.BatchNorm2d(3)
+whole, weights = torch.randn(4, 3, 5, 5, requires_grad=True), torch.randn(4, 3, 5, 5)
+half = whole.detach()[(rank := torch.distributed.get_rank()) :: 2].requires_grad_()
+ours, theirs = synchronize_norms(LevelBatchNorm(3, 2)), torch.nn.BatchNorm2d(3)
 outputs = ours(half, 1), theirs(whole)
 ((outputs[0] * weights[rank::2]).sum() + (outputs[1] * weights).sum()).backward()
 torch.testing.assert_close((outputs[0], half.grad), (outputs[1][rank::2], whole.grad[rank::2]))
