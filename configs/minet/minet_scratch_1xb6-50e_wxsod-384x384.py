@@ -1,0 +1,10 @@
+# MINet on the paper's data and loss, with its own constant rate and normalisation. It has no pretrained part.
+_base_ = ["../_base_/datasets/wxsod.py", "../_base_/schedules/adam_50e.py", "../_base_/default_runtime.py"]
+model = dict(
+    type="WFANet",
+    data_preprocessor=dict(type="SaliencyDataPreProcessor", mean=(0.4669,) * 3, std=(0.2437,) * 3, divide_by_max=True),
+    backbone=dict(type="MINetBackbone"),
+    decode_head=dict(type="MINetHead"),
+)
+optim_wrapper = dict(optimizer=dict(lr=4e-3))
+param_scheduler = []
