@@ -9,7 +9,7 @@ from pathlib import Path
 from mmwxsod.errors import MMWXSODError, name_some
 from mmwxsod.taxonomy import SPLITS
 from mmwxsod.utils.files import PathLike
-from mmwxsod.utils.folders import list_images, wxsod_root
+from mmwxsod.utils.folders import list_images, normal_stem, pair_by_stem, wxsod_root
 
 Folders = PathLike | Iterable[PathLike]
 
@@ -21,6 +21,7 @@ class ScoredSplit:
     name: str
     masks: Path
     photos: Path | None  # For the report's pictures only.
+    only: frozenset[str] | None = None  # The stems to score, if not those of all the masks.
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,13 @@ class Entry:
     method: str  # Unique within the split, and the same on each.
     split: ScoredSplit
     maps: Path
+
+    def pairs(self) -> list[tuple[Path, Path]]:
+        """Each mask with its map, in the order in which they are scored."""
+        if self.split.only is None:
+            return pair_by_stem(self.split.masks, self.maps, partner="prediction")
+        pairs = pair_by_stem(self.maps, self.split.masks)
+        return [(mask, prediction) for prediction, mask in pairs if normal_stem(mask) in self.split.only]
 
 
 def find_entries(predictions: Folders, masks: Folders, photos: Folders = ()) -> list[Entry]:
@@ -90,6 +98,10 @@ def _mask_folders(folder: Path) -> list[Path]:
 def _splits(masks: list[Path], photos: list[Path]) -> list[ScoredSplit]:
     if photos and len(photos) != len(masks):
         raise MMWXSODError(f"Give one folder of photos for each of the {len(masks)} splits, not {len(photos)}.")
+    for mask_folder, photo_folder in zip(masks, photos, strict=False):
+        if photo_folder.samefile(mask_folder):
+            raise MMWXSODError(f"{photo_folder} holds the masks, not their photos.")
+        pair_by_stem(mask_folder, photo_folder, partner="photo")
     homes = [path.parent if path.name.lower() in _MASK_FOLDERS else path for path in masks]
     names = [home.name for home in homes]
     if len(set(names)) < len(names):

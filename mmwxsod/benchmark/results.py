@@ -2,14 +2,15 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
+from mmwxsod.benchmark.means import mean_scores
 from mmwxsod.benchmark.measures import Measures
 from mmwxsod.benchmark.object_size import size_class
-from mmwxsod.benchmark.statistics import Bootstrap, Difference, Interval, interval, paired_test
+from mmwxsod.benchmark.statistics import Bootstrap, Difference, Interval, Replicates, interval, paired_test
 from mmwxsod.benchmark.summary import GroupedSummary, terms_of
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.taxonomy import split_stem
@@ -55,26 +56,27 @@ class Result:
         """The mean `precision recall f e`, each (256,) by ascending threshold."""
         return self.summary.all.curves()
 
-    def intervals(self, group: str = ALL) -> dict[str, Interval]:
-        """The 95% interval of each score, for all images, a weather or a size. Empty for fewer than 10 scenes."""
-        self.group_scores(group)
+    def replicates(self, group: str = ALL) -> Replicates:
+        """Each score on the resampled sets, for all images, a weather or a size. Empty for fewer than 10 scenes."""
         if group not in self._replicates:
+            self.group_scores(group)
             needed = True if group == ALL else "by_group"
             raise MMWXSODError(f"Intervals and paired tests on {group} images need scoring with intervals={needed!r}.")
-        return {key: interval(replicates) for key, replicates in self._replicates[group].items()}
+        return self._replicates[group]
 
-    def compare(self, other: "Result", group: str = ALL) -> dict[str, Difference]:
-        """Each score less `other`'s, with a paired test. Empty for fewer than 10 scenes."""
+    def intervals(self, group: str = ALL) -> dict[str, Interval]:
+        """The 95% interval of each score, for all images, a weather or a size. Empty for fewer than 10 scenes."""
+        return {key: interval(replicates) for key, replicates in self.replicates(group).items()}
+
+    def compare(self, other: "Result", group: str = ALL, measures: Sequence[str] = ()) -> dict[str, Difference]:
+        """Each of `measures`, or each score, less `other`'s, with a paired test. Empty for fewer than 10 scenes."""
         same_masks = np.array_equal(self.per_image["object_fraction"], other.per_image["object_fraction"])
         if self.names != other.names or not same_masks:
             raise MMWXSODError("A paired test needs both methods scored on the same masks, in the same order.")
-        shared = other.intervals(group).keys()
-        keys = [key for key in self.intervals(group) if key in shared]
+        resampled, others = self.replicates(group), other.replicates(group)
         ours, theirs = self.group_scores(group), other.group_scores(group)
-        return {
-            key: paired_test(ours[key] - theirs[key], self._replicates[group][key], other._replicates[group][key])
-            for key in keys
-        }
+        keys = [key for key in measures or resampled if key in resampled and key in others]
+        return {key: paired_test(ours[key] - theirs[key], resampled[key], others[key]) for key in keys}
 
     def group_scores(self, group: str = ALL) -> dict[str, float]:
         """The scores of all images, a weather or a size."""
@@ -82,6 +84,33 @@ class Result:
         if group not in groups:
             raise MMWXSODError(f"No image is in the group {group!r}. The groups are {', '.join(groups)}.")
         return groups[group].scores()
+
+
+class MeanResult(Result):
+    """The mean of one method's training runs on one split. Its intervals still cover only the choice of images."""
+
+    def __init__(self, runs: Sequence[Result]) -> None:
+        self.runs = runs
+        self.names, self.resized = runs[0].names, runs[0].resized
+        self.per_image = _mean_arrays([run.per_image for run in runs])
+        self.per_image["object_fraction"] = runs[0].per_image["object_fraction"]  # A mean would round it.
+        # Every run has the same draws, so these are the replicates of the mean.
+        self._replicates = {
+            group: _mean_arrays([run.replicates(group) for run in runs]) for group in runs[0]._replicates
+        }
+
+    def scores(self, by_size: bool = False) -> dict[str, Any]:
+        return mean_scores([run.scores(by_size) for run in self.runs])
+
+    def curves(self) -> dict[str, np.ndarray]:
+        return _mean_arrays([run.curves() for run in self.runs])
+
+    def group_scores(self, group: str = ALL) -> dict[str, float]:
+        return mean_scores([run.group_scores(group) for run in self.runs])
+
+
+def _mean_arrays(runs: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    return {key: np.mean([run[key] for run in runs], axis=0) for key in runs[0]}
 
 
 def _own_scores(measures: Measures) -> dict[str, float]:

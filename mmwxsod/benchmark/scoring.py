@@ -14,7 +14,6 @@ from mmwxsod.benchmark.measures import Measures, measure
 from mmwxsod.benchmark.results import Intervals, Result
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.images import read_map, read_mask, resize_image, to_levels
-from mmwxsod.utils.folders import pair_by_stem
 from mmwxsod.utils.overlap import ahead
 
 Scored = tuple[str, Measures, bool]  # An image's name, its measures, and whether its map was resized.
@@ -64,10 +63,10 @@ def score_entries(
 ) -> dict[Entry, Result]:
     """Score each entry, once it is known that none lacks a map."""
     for entry in entries[1:]:
-        _pairs(entry)
+        entry.pairs()
     results = {}
     for entry in entries:
-        pairs = _pairs(entry)
+        pairs = entry.pairs()
         scored: Iterable[Scored] = _score_files(pairs, weighted_f)
         if progress:
             from tqdm import tqdm
@@ -75,10 +74,6 @@ def score_entries(
             scored = tqdm(scored, entry.name, len(pairs), leave=False, unit="map")
         results[entry] = Result(scored, intervals)
     return results
-
-
-def _pairs(entry: Entry) -> list[tuple[Path, Path]]:
-    return pair_by_stem(entry.split.masks, entry.maps, partner="prediction")
 
 
 def _score_files(pairs: Sequence[tuple[Path, Path]], weighted_f: bool) -> Iterator[Scored]:

@@ -4,11 +4,13 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TextIO
 
+from mmwxsod.benchmark.means import Mean
 from mmwxsod.utils.files import PathLike, atomic_path, write_text
 
 if TYPE_CHECKING:
@@ -22,6 +24,14 @@ class Column(NamedTuple):
     best: int = 0  # 1 if higher is better, -1 if lower is, 0 for a column that is not ranked.
     digits: int = 4
     latex: str = ""
+    group: str = ""  # A heading that it shares with its neighbours, such as their split.
+    detail: str = ""  # A second line, such as the number of images.
+    floor: float | None = None  # A smaller value prints as "< floor".
+
+    @property
+    def title(self) -> str:
+        """The whole heading on one line."""
+        return " ".join(filter(None, (self.group, self.heading, self.detail and f"({self.detail})")))
 
 
 # A key that is not here is its own heading, and is not ranked.
@@ -47,6 +57,7 @@ COLUMNS = {
 class Cell(NamedTuple):
     text: str
     rank: int = 0  # 1 to 3 for the best three.
+    value: Value = None
 
 
 @dataclass
@@ -59,6 +70,7 @@ class Table:
     ranked: bool = True
     note: str = ""
     columns: Mapping[str, Column] | None = None  # More columns than COLUMNS, or other formats.
+    marked: Collection[str] = ()  # The rows whose label gets a star, which `note` should explain.
 
     def header(self) -> dict[str, Column]:
         known = {**COLUMNS, **(self.columns or {})}
@@ -68,7 +80,24 @@ class Table:
         """Each label with its cells. Values that print alike share a rank; a column of equals has none."""
         header = self.header()
         cells = [self._cells(key, column) for key, column in header.items()]
-        return ((label, [column[index] for column in cells]) for index, label in enumerate(self.rows))
+        labels = (f"{label} *" if label in self.marked else label for label in self.rows)
+        return ((label, [column[index] for column in cells]) for index, label in enumerate(labels))
+
+    def groups(self) -> list[tuple[str, int]]:
+        """Each shared heading with the number of columns under it. Empty if no column has one."""
+        names = [column.group for column in self.header().values()]
+        return [(name, len(list(run))) for name, run in groupby(names)] if any(names) else []
+
+    def data(self) -> dict[str, dict[str, Value]]:
+        """The rows for programs. A mean's deviation follows it as `<key>_std`."""
+        means = {key for row in self.rows.values() for key, value in row.items() if isinstance(value, Mean)}
+        data: dict[str, dict[str, Value]] = {label: {} for label in self.rows}
+        for key in self.header():
+            for label, row in self.rows.items():
+                data[label][key] = row.get(key)
+                if key in means:
+                    data[label][f"{key}_std"] = getattr(row.get(key), "deviation", None)
+        return data
 
     def rich(self) -> "rich.table.Table":
         """For `rich.print`. The best three are red, green and blue, as in the paper."""
@@ -79,10 +108,11 @@ class Table:
         table = rich.table.Table(box=rich.box.SIMPLE_HEAD, padding=0, show_edge=False)
         table.add_column(Text(self.label))
         for column in self.header().values():
-            table.add_column(Text(f" {column.heading}"), justify="right")
+            lines = filter(None, (column.group, column.heading, column.detail))
+            table.add_column(Text("\n".join(f" {printable(line)}" for line in lines)), justify="right")
         for label, cells in self.body():
             styles = ("", "bold red", "green", "blue")
-            table.add_row(Text(printable(label)), *(Text(f" {text}", styles[rank]) for text, rank in cells))
+            table.add_row(Text(printable(label)), *(Text(f" {text}", styles[rank]) for text, rank, _ in cells))
         return table
 
     def text(self, colour: bool = False) -> str:
@@ -102,19 +132,19 @@ class Table:
 
     def csv(self) -> str:
         """Keys as headings and values unrounded, for programs: nothing is marked."""
-        keys, text = list(self.header()), io.StringIO()
-        rows = ([label, *map(row.get, keys)] for label, row in self.rows.items())
-        _write_rows(text, [[self.label.lower(), *keys], *rows])
+        data, text = self.data(), io.StringIO()
+        rows = ([label, *row.values()] for label, row in data.items())
+        _write_rows(text, [[self.label.lower(), *next(iter(data.values()), ())], *rows])
         return text.getvalue()
 
     def markdown(self) -> str:
         """The best three are bold, underlined and italic."""
         marks = ("{}", "**{}**", "<ins>{}</ins>", "*{}*")
         header = self.header().values()
-        lines = [[_markdown(self.label), *(_markdown(column.heading) for column in header)]]
+        lines = [[_markdown(self.label), *(_markdown(column.title) for column in header)]]
         lines.append([":--", *["--:"] * len(header)])
         for label, cells in self.body():
-            lines.append([_markdown(label), *(marks[rank].format(_markdown(text)) for text, rank in cells)])
+            lines.append([_markdown(label), *(marks[rank].format(_markdown(text)) for text, rank, _ in cells)])
         table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
         return (
             "\n\n".join(filter(None, (self.title and f"### {_markdown(self.title)}", table, _markdown(self.note))))
@@ -125,9 +155,9 @@ class Table:
         """A `table*` that needs booktabs, graphicx and xcolor. The best three are red, green and blue."""
         marks = ("%s", r"\textcolor{red}{\textbf{%s}}", r"\textcolor{green!60!black}{%s}", r"\textcolor{blue}{%s}")
         header = self.header().values()
-        headings = [_latex(self.label), *(column.latex or _latex(column.heading) for column in header)]
+        headings = [_latex(self.label), *map(_latex_heading, header)]
         # The braces keep a label that starts with [ or * from being read as an argument of the \\ before it.
-        rows = [[f"{{{_latex(label)}}}", *(marks[r] % _latex(t) for t, r in cells)] for label, cells in self.body()]
+        rows = [[f"{{{_latex(label)}}}", *(marks[r] % _latex(t) for t, r, _ in cells)] for label, cells in self.body()]
         caption = ". ".join(filter(None, (self.title, self.note)))
         lines = [
             r"\begin{table*}[t]",
@@ -136,6 +166,7 @@ class Table:
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{l{'r' * len(header)}}}",
             r"\toprule",
+            *_latex_groups(self.groups()),
             " & ".join(headings) + r" \\",
             r"\midrule",
             *(" & ".join(row) + r" \\" for row in rows),
@@ -152,7 +183,7 @@ class Table:
 
     def _cells(self, key: str, column: Column) -> list[Cell]:
         values = [row.get(key) for row in self.rows.values()]
-        texts = [_format(value, column.digits) for value in values]
+        texts = [_format(value, column) for value in values]
         merits = [
             column.best * round(value, column.digits)
             if isinstance(value, int | float) and math.isfinite(value)
@@ -161,9 +192,8 @@ class Table:
         ]
         distinct = sorted({merit for merit in merits if merit is not None}, reverse=True)
         best = distinct[:3] if self.ranked and len(distinct) > 1 else []
-        return [
-            Cell(text, best.index(merit) + 1 if merit in best else 0) for text, merit in zip(texts, merits, strict=True)
-        ]
+        ranks = [best.index(merit) + 1 if merit in best else 0 for merit in merits]
+        return list(map(Cell, texts, ranks, values))
 
 
 def write_csv(path: PathLike, rows: Iterable[Iterable[Value]]) -> None:
@@ -183,10 +213,15 @@ def _write_rows(file: TextIO, rows: Iterable[Iterable[Value]]) -> None:
     )
 
 
-def _format(value: Value, digits: int) -> str:
+def _format(value: Value, column: Column) -> str:
     if value is None:
         return "-"
-    return printable(str(value)) if isinstance(value, str | int) else f"{value:.{digits}f}"
+    if isinstance(value, str | int):
+        return printable(str(value))
+    if column.floor is not None and value < column.floor:
+        return f"< {column.floor}"
+    deviation = f" ± {value.deviation:.{column.digits}f}" if isinstance(value, Mean) else ""
+    return f"{value:.{column.digits}f}{deviation}"
 
 
 def printable(text: str) -> str:
@@ -205,8 +240,25 @@ _LATEX = {letter: "\\" + letter for letter in "&%$#_{}"} | {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
+    "±": r"$\pm$",
 }
 
 
 def _latex(text: str) -> str:
     return printable(text).translate(str.maketrans(_LATEX))
+
+
+def _latex_heading(column: Column) -> str:
+    heading = (column.latex or _latex(column.heading)) + ("", r"\,$\uparrow$", r"\,$\downarrow$")[column.best]
+    return rf"\shortstack[r]{{{heading}\\{{{_latex(column.detail)}}}}}" if column.detail else heading
+
+
+def _latex_groups(groups: list[tuple[str, int]]) -> list[str]:
+    """The row of shared headings, and the rules under them."""
+    cells, rules, start = [""], [], 2
+    for name, count in groups:
+        cells.append(rf"\multicolumn{{{count}}}{{c}}{{{_latex(name)}}}")
+        if name:
+            rules.append(rf"\cmidrule(lr){{{start}-{start + count - 1}}}")
+        start += count
+    return [" & ".join(cells) + r" \\", " ".join(rules)] if groups else []

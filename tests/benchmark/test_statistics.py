@@ -3,7 +3,9 @@ import pytest
 from scipy import stats
 
 from mmwxsod.benchmark import score_arrays
+from mmwxsod.benchmark.leads import find_leads
 from mmwxsod.benchmark.measures import measure
+from mmwxsod.benchmark.results import MeanResult
 from mmwxsod.benchmark.statistics import Bootstrap, interval
 from mmwxsod.benchmark.summary import terms_of
 from mmwxsod.errors import MMWXSODError
@@ -70,6 +72,30 @@ def test_p_values_match_a_paired_t_test(make_set, seed):
     first, second = (scored((names, [m ^ random.integers(32, size=m.shape) for m in maps], masks)) for _ in range(2))
     expected = stats.ttest_rel(first.per_image["s"], second.per_image["s"]).pvalue
     assert first.compare(second)["s"].p == pytest.approx(expected, abs=0.06)
+
+
+def test_a_lead_is_significant_where_a_t_test_finds_it_so(make_set):
+    names, maps, masks = make_set(60)
+    random = np.random.default_rng(0)
+    results = {"worst": scored(make_set(60, noise=0.5))}
+    results |= {name: scored((names, [m ^ random.integers(32, size=m.shape) for m in maps], masks)) for name in "ab"}
+    best, second, last = sorted(results, key=lambda name: -results[name].per_image["s"].mean())
+    leads = find_leads(results)["s"]
+    assert list(leads) == [best, second, last] and leads[last] is None
+    for method, following, significant in ((best, second, False), (second, last, True)):
+        expected = stats.ttest_rel(results[method].per_image["s"], results[following].per_image["s"]).pvalue
+        assert leads[method].against == following and leads[method].p == pytest.approx(expected, abs=0.06)
+        assert leads[method].significant == significant == (expected < 0.05)
+
+
+def test_runs_are_averaged_image_by_image(make_set):
+    runs = [scored(make_set(60, noise=noise)) for noise in (0.2, 0.3, 0.6)]
+    mean, s = MeanResult(runs), np.array([run.per_image["s"] for run in runs])
+    score = mean.scores()["all"]["s"]
+    assert (score, score.deviation) == pytest.approx((s.mean(), stats.tstd(s.mean(axis=1))))
+    expected = stats.norm.interval(0.95, s.mean(), stats.sem(s.mean(axis=0)))
+    assert mean.intervals()["s"] == pytest.approx(expected, abs=0.1 * width(expected))
+    assert mean.compare(runs[0])["s"].difference == pytest.approx(s.mean() - s[0].mean())
 
 
 def test_what_cannot_be_tested_says_so(make_set):

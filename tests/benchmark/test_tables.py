@@ -7,7 +7,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from mmwxsod.benchmark import paper
+from mmwxsod.benchmark.means import Mean
 from mmwxsod.benchmark.tables import Column, Table
+from mmwxsod.benchmark.wide_table import read_costs, wide_table
 from mmwxsod.errors import MMWXSODError
 
 AWKWARD = ["[bold]a_b[/bold]", "*x* | <b>&amp;", "=1+1", r"100% $#^~{}\input", "two\nlines", "é"]
@@ -54,12 +56,47 @@ def test_labels_stay_text():
 def test_latex_compiles(tmp_path):
     rows = paper.published("test_sys") | {label: {"s": 0.5, "odd_key": "a&b"} for label in AWKWARD}
     Table(rows, title="50% of a_b", note="#1").write(tmp_path / "v1.2")
+    scores = {label: {split: {"s": Mean.of([0.1, 0.2])} for split in AWKWARD} for label in AWKWARD}
+    wide_table(scores, {AWKWARD[0]: {"params": 1.0}}, ["s", "mae", "params"]).write(tmp_path / "wide")
+    columns = {"p": Column("[p]", 1, detail="[n] = 1", floor=0.001)}
+    Table({"a": {"p": 0.0}}, columns=columns, marked=["a"]).write(tmp_path / "leads")
     (tmp_path / "main.tex").write_text(
-        r"\documentclass{article}\usepackage{booktabs,graphicx,xcolor}\begin{document}\input{v1.2.tex}\end{document}"
+        r"\documentclass{article}\usepackage{booktabs,graphicx,xcolor}\begin{document}"
+        r"\input{v1.2.tex}\input{wide.tex}\input{leads.tex}\end{document}"
     )
     run = subprocess.run(["pdflatex", "-interaction=nonstopmode", "main"], cwd=tmp_path, capture_output=True)
     assert run.returncode == 0, run.stdout
     assert b"Overfull" not in run.stdout
+
+
+def test_the_wide_table_has_the_chosen_columns_under_each_split():
+    scores = {
+        "A": {"x_1": {"s": Mean.of([0.7, 0.8, 0.9]), "mae": 0.2, "f_max": 1.0}, "y": {"s": 0.5, "mae": 0.3}},
+        "B": {"y": {"s": 0.6, "mae": 0.4}},
+    }
+    table = wide_table(scores, {"B": {"params": 2.5, "macs": 9.0}}, ["s", "params", "mae"])
+    header, a, b = csv.reader(io.StringIO(table.csv()))
+    assert header == ["method", "x_1/s", "x_1/s_std", "x_1/mae", "y/s", "y/mae", "params"]
+    assert list(map(float, a[1:3])) == pytest.approx([0.8, 0.1]) and b == ["B", "", "", "", "0.6", "0.4", "2.5"]
+    assert r" & \multicolumn{2}{c}{x\_1} & \multicolumn{2}{c}{y} & " in table.latex()
+    assert r"\cmidrule(lr){2-3} \cmidrule(lr){4-5}" + "\n" in table.latex()
+    assert r"{A} & 0.8000 $\pm$ 0.1000 & " in table.latex()
+
+
+def test_configs_are_labelled_by_their_method(tmp_path):
+    labels = {
+        "seanet_mobilenetv2_1xb6": "SEANet",
+        "minet_a_1xb6": "MINet (a)",
+        "minet_b_1xb6": "minet_b_1xb6",
+        "minet_b_2xb6": "minet_b_2xb6",
+        "fsminet_none": "FSMINet",
+        "wfanet_pvtv2-b2-r18_1xb6-50e_wxsod-384x384": "WFANet",
+        "wfanet_r50-r18_1xb6-50e_wxsod-384x384": "wfanet_r50-r18_1xb6-50e_wxsod-384x384",
+        "gelenet2_x": "gelenet2_x",
+    }
+    assert paper.short_labels({stem: stem for stem in labels}) == labels
+    (tmp_path / "cost.csv").write_text("config,input,params,macs\nseanet_mobilenetv2_1xb6,384x384,2.7,3.2\n")
+    assert read_costs(tmp_path / "cost.csv", ["SeaNet", "mine"]) == {"SeaNet": {"params": 2.7, "macs": 3.2}}
 
 
 def test_the_papers_tables_agree_with_its_text():

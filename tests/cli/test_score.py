@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import ANY
 
 import numpy as np
 import pytest
@@ -76,7 +77,7 @@ def test_the_terminal_shows_scores_groups_and_intervals(score, methods):
     text, scores = score(*methods, "--gt", "gt"), score("good", "--gt", "gt", "--json")["good"]
     for expected in (f"{scores['all']['e_max']:.4f}", f"{scores['by_weather']['fog']['s']:.4f}", "middle", "95% low"):
         assert expected in text
-    assert ("paired difference from good" in text) == ("bad" in methods)
+    assert ("lead over the next best" in text) == ("bad" in methods)
 
 
 def test_shared_names_get_their_shortest_unique_suffix(score):
@@ -170,7 +171,9 @@ def test_reports(score):
     assert float(rows("out/scores.csv")[1]["s"]) == scores["good"]["all"]["s"]
     fog = next(row for row in rows("out/by_weather.csv") if (row["weather"], row["method"]) == ("fog", "good"))
     assert float(fog["mae"]) == scores["good"]["by_weather"]["fog"]["mae"]
-    assert float(rows("out/intervals.csv")[1]["p"]) == scores["good"]["paired"]["all"]["mae"]["p"]
+    lead = rows("out/intervals.csv")[0]
+    assert (lead["method"], lead["against"]) == ("good", f"'{awkward}")
+    assert float(lead["p"]) == scores["good"]["paired"]["all"]["mae"]["p"]
     images = [row for row in rows("out/per_image.csv") if row["method"] == "good"]
     assert [row["image"] for row in images] == NAMES
     assert np.mean([float(row["s"]) for row in images]) == pytest.approx(scores["good"]["all"]["s"])
@@ -185,7 +188,11 @@ def test_reports(score):
     assert page.count("<script>") == 1
     assert set(re.findall(r'(?:src|href)="(.{5})', page)) == {"data:"}
     assert 'alt="Photo"' in page
-    worst = re.search(r'good: the images of lowest S.*?<th scope="row">(\w+)', page, re.DOTALL)[1]
+    assert "<td>" not in page.split("<h3>Side by side")[1] and "<figcaption>good<" in page
+    assert "&lt; 0.001" in page and 'class="marked"' in page and "<small>n = 10</small>" in page
+    assert "<dt>MAE ↓</dt><dd>Mean absolute error" in page and "</svg>=&lt;script&gt;_$x^$</li>" in page
+    assert Path("out/comparison.pdf").read_bytes().count(b"/Subtype /Image") == 6 * 4
+    worst = re.search(r'good: the images of lowest S.*?class="title image">(\w+)', page, re.DOTALL)[1]
     assert worst == min(images, key=lambda row: float(row["s"]))["image"]
 
     if browser := shutil.which("chromium"):
@@ -201,16 +208,50 @@ def test_reports(score):
         dom = subprocess.run(
             [browser, *flags, Path("clicked.html").absolute().as_uri()], capture_output=True, timeout=60
         )
-        assert re.search(rb'<th scope="row">(.*?)<', dom.stdout)[1] == b"good"
+        assert re.search(rb'<span class="name">(.*?)<', dom.stdout)[1] == b"good"
 
 
 def test_a_report_on_one_image_in_each_of_two_splits(score):
     for folder in ("sets/a", "sets/b", "ours/a", "ours/b"):
         write_folder(folder, names=["only"])
-    score("ours", "--gt", "sets/a", "--gt", "sets/b", "-o", "out")
+    Path("cost.csv").write_text("config,params,macs\nOURS,1.5,20\nother,2,3\n")
+    table = ["--costs", "cost.csv", "--columns", "wf", "macs"]
+    score("ours", "--gt", "sets/a", "--gt", "sets/b", "-o", "out", *table, "--figure-images", "only.jpg")
+    assert rows("out/table.csv") == [{"method": "ours", "a/wf": ANY, "b/wf": ANY, "macs": "20.0"}]
+    assert float(rows("out/table.csv")[0]["b/wf"]) == pytest.approx(1)
     assert [rows(f"out/{split}/scores.csv")[0]["method"] for split in "ab"] == ["ours", "ours"]
     assert rows("out/a/by_weather.csv") == rows("out/a/intervals.csv") == []
     assert "too few scenes" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--images", "others"], "others has no photo for 20"),
+        (["--images", "gt"], "holds the masks"),
+        (["--figure-images", "00_fog", "99_fog"], "No test set has 99_fog."),
+        (["--columns", "s", "iou"], "no column iou"),
+        (["--columns", "params"], "--costs"),
+        (["--costs", "gt/00_fog.png"], "Cannot read the costs"),
+        (["--costs", "cost.csv"], "has costs for other, not for good"),
+        (["--costs", "table.csv"], "never overwritten"),
+    ],
+)
+def test_a_wrong_option_stops_the_report(score, options, message):
+    write_folder("others", names=["another"])
+    Path("cost.csv").write_text("config,params,macs\nother,2,3\n")
+    Path("table.csv").write_text("config,params,macs\ngood,2,3\n")
+    assert message in score("good", "--gt", "gt", "-o", ".", *options, status=1)
+    assert not Path("scores.json").exists()
+
+
+def test_the_best_two_are_compared_in_any_order(score):
+    write_folder("near", 61)
+    orders = (["bad", "good", "near"], ["near", "bad", "good"])
+    first, second = ({m: d["leads"] for m, d in score(*order, "--gt", "gt", "--details").items()} for order in orders)
+    assert first == second
+    assert [first[method]["all"].get("mae", {}).get("against") for method in orders[0]] == [None, "near", "bad"]
+    assert re.search(r"\nnear \* .* bad .* < 0.001\n", score(*orders[0], "--gt", "gt"))
 
 
 def test_scoring_imports_nothing_heavy():
