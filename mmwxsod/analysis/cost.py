@@ -1,7 +1,7 @@
 """A model's parameters, MACs and FPS: as the paper counts them, and as they are executed here."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from mmwxsod.analysis.figures import draw_table
 from mmwxsod.apis.config import build_model
+from mmwxsod.benchmark import paper
 from mmwxsod.benchmark.tables import Column, Table
 from mmwxsod.checkpoint.description import describe
 from mmwxsod.deploy.fold import fold
@@ -26,6 +27,8 @@ from mmwxsod.utils.files import PathLike
 Size = tuple[int, int]
 
 COLUMNS = {
+    "paper_params": Column("Paper (M)", digits=2),
+    "paper_macs": Column("Paper (G)", digits=2),
     "trained_params": Column("Trained (M)", digits=2),
     "executed_macs": Column("Executed MACs (G)", digits=2),
     "executed_fps": Column("Executed FPS", digits=1),
@@ -100,22 +103,39 @@ def input_size(config: Config, size: Size | None = None) -> Size:
     return height, width
 
 
+def config_stem(config: Config) -> str:
+    """The name of the config's file, without its suffix."""
+    return Path(config.filename or "config").stem
+
+
 def cost_of(config: Config, size: Size | None = None, **timing: Any) -> dict[str, Any]:
     """One row of the cost table. With `timing`, the arguments of `frame_rates`, it is timed too."""
     size, model = input_size(config, size), build_model(config)
-    paper = paper_cost(model, size)
+    counted, method = paper_cost(model, size), paper.method_of(config_stem(config))
+    printed = paper.published("test_sys")[method] if method else {}
     return {
         "input": f"{size[0]}x{size[1]}",
-        "params": paper["params"],
+        "params": counted["params"],
+        **({"paper_params": printed["params"]} if printed else {}),
         "trained_params": sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad) / 1e6,
-        "macs": paper["macs"],
+        "macs": counted["macs"],
+        **({"paper_macs": printed["macs"]} if printed else {}),
         "executed_macs": executed_macs(model, size),
         **(frame_rates(model, size, **timing) if timing else {}),
     }
 
 
+def note_on_paper(configs: Iterable[Config]) -> str:
+    """What the paper's figures for these configs are, and which of them are wrong."""
+    methods = dict.fromkeys(filter(None, (paper.method_of(config_stem(config)) for config in configs)))
+    errors = [f"{method}: {paper.COST_ERRORS[method]}." for method in methods if method in paper.COST_ERRORS]
+    return " ".join(["Paper: the WXSOD paper's Table 4 as printed, at 384x384.", *errors]) if methods else ""
+
+
 def write_costs(rows: Mapping[str, Mapping[str, Any]], out: PathLike, note: str = "") -> Table:
     """Write cost.{csv,md,tex,png,pdf} in `out`."""
+    keys = max(rows.values(), key=len)  # The paper's columns stay beside ours when the first row lacks them.
+    rows = {label: {key: row.get(key) for key in keys} for label, row in rows.items()}
     table = Table(rows, label="Config", note=note, columns=COLUMNS)
     table.write(Path(out, "cost"))
     draw_table(table, ("params", "macs", "executed_macs", "fps", "executed_fps"), Path(out, "cost"))

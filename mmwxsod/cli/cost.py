@@ -1,7 +1,8 @@
 """Count a config's parameters and MACs, and time it.
 
 MACs and FPS are the paper's: thop's count, and plain fp32, of the network as its authors compute it. The executed
-figures are those of the fast path. The weights are random, so nothing is downloaded.
+figures are those of the fast path. The weights are random, so nothing is downloaded. A method that the paper compares
+has the paper's printed figures beside ours.
 """
 
 import argparse
@@ -26,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
     configs = configs_of(args)
     from tqdm import tqdm
 
-    from mmwxsod.analysis.cost import cost_of, write_costs
+    from mmwxsod.analysis.cost import cost_of, note_on_paper, write_costs
 
     timing, note = {}, ""
     if not args.no_fps:
@@ -35,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
         timing = dict(device=device, dtype=dtype, batch_size=args.batch_size, repeats=repeats)
         note = f"Timed on {device} in batches of {args.batch_size}; executed in {str(dtype).removeprefix('torch.')}."
     rows = {name: cost_of(config, args.size, **timing) for name, config in tqdm(configs.items(), unit="", disable=None)}
-    table = write_costs(rows, args.out, note)
+    table = write_costs(rows, args.out, f"{note} {note_on_paper(configs.values())}".strip())
     if args.json:
         print(json.dumps(rows, indent=1))
     else:

@@ -1,3 +1,4 @@
+import csv
 import json
 
 import pytest
@@ -9,6 +10,7 @@ from mmwxsod.analysis import cost
 from mmwxsod.apis.config import build_model, load_config
 from mmwxsod.cli import main
 from mmwxsod.models.layers.lora import LoRALinear
+from mmwxsod.zoo import find_config
 
 
 class Toy(nn.Module):
@@ -18,7 +20,7 @@ class Toy(nn.Module):
         super().__init__()
         self.conv, self.norm, self.kind = nn.Conv2d(3, 8, 3, padding=1), nn.Sequential(nn.BatchNorm2d(8)), attention
         self.attention = nn.MultiheadAttention(8, 2, batch_first=True)
-        self.data_preprocessor = nn.Identity()
+        self.data_preprocessor, self.probe_size = nn.Identity(), 32
 
     def infer(self, image):
         x = self.norm(self.conv(F.interpolate(image, (4, 5)))).flatten(2).transpose(1, 2).contiguous()
@@ -57,6 +59,15 @@ def test_fps_counts_images(narrow, monkeypatch):
     monkeypatch.setattr(cost, "alternate", lambda *calls, repeats: [0.5, 0.25])
     rates = cost.frame_rates(build_model(load_config(narrow)), (32, 32), torch.device("cpu"), torch.float32, 3)
     assert rates == {"fps": 6, "executed_fps": 12}
+
+
+def test_a_compared_method_has_the_papers_figures_beside_ours(narrow, tmp_path, capsys):
+    (tmp_path / "minet_x.py").write_text(f"_base_ = {str(find_config(narrow))!r}")
+    assert main(["cost", narrow, str(tmp_path / "minet_x.py"), "-o", str(tmp_path), "--no-fps"]) == 0
+    assert "MINet: the paper swaps" in capsys.readouterr().out
+    variant, minet = csv.DictReader((tmp_path / "cost.csv").read_text().splitlines())
+    assert list(minet)[2:4] == ["params", "paper_params"]
+    assert (minet["paper_params"], minet["paper_macs"], variant["paper_params"]) == ("0.36", "0.27", "")
 
 
 def test_command(narrow, tmp_path, capsys):
