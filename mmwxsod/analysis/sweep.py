@@ -1,4 +1,4 @@
-"""Training and testing several configs or training sets, for one table (the paper's Tables 6 to 10).
+"""Training and testing several configs, training sets or seeds (the paper's Tables 4 to 10).
 
 A step's folder is named by the digest of its settings. So finished work is found again, changed settings start afresh,
 and nothing is ever overwritten.
@@ -8,106 +8,150 @@ import json
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from mmengine.config import Config
 
-from mmwxsod.analysis.cost import input_size, paper_cost
-from mmwxsod.analysis.figures import draw_table
-from mmwxsod.analysis.sweep_plan import Step, plan_tests, plan_training
+from mmwxsod.analysis.cost import config_stem, input_size, paper_cost
+from mmwxsod.analysis.sweep_plan import Step, effective, plan_tests, plan_training
 from mmwxsod.apis.config import build_model
-from mmwxsod.benchmark.entries import unique_suffixes
-from mmwxsod.benchmark.tables import COLUMNS, Table, Value
+from mmwxsod.benchmark.entries import ScoredSplit, unique_suffixes
+from mmwxsod.benchmark.paper import short_labels
+from mmwxsod.benchmark.qualitative import check_chosen
 from mmwxsod.engine.saving import saved_steps
 from mmwxsod.errors import MMWXSODError, name_some
-from mmwxsod.utils.files import PathLike, write_text
+from mmwxsod.utils.files import write_text
+from mmwxsod.utils.folders import list_images, normal_stem
 from mmwxsod.utils.locks import locked
 
 FORMAT_VERSION = 1
-MEASURES = ("mae", "s", "f_mean", "e_mean")  # Those of the paper's ablations.
+_SEEDS = range(2**32)  # What NumPy takes.
 _ONE_NODE = ("--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1")  # on any free port
+
+
+class Tested(NamedTuple):
+    """One run on one test set."""
+
+    scores: dict[str, float]
+    split: ScoredSplit | None
+    maps: Path | None  # None if there is no map for each of the split's masks.
 
 
 @dataclass
 class Outcome:
-    folder: Path | None = None
-    scores: dict[Path, dict[str, float]] = field(default_factory=dict)  # by test set
+    """One row of the table: a config on a training set, with every seed."""
+
+    tests: dict[Path, list[Tested]] = field(default_factory=dict)  # by test set, one for each seed that finished
     cost: dict[str, float] = field(default_factory=dict)
-    error: str | None = None
+    errors: dict[str, str] = field(default_factory=dict)  # by run
 
 
 @dataclass
 class Sweep:
-    """Each config is trained on each of `roots`, or on its own data. With `processes`, steps run under torchrun."""
+    """Trains and tests configs, each step in a process of its own.
+
+    Args:
+        out: The folder for the runs.
+        roots: The training sets. By default each config has its own.
+        test_root: The folder that holds every run's test splits.
+        processes: Run each step under torchrun, with this many.
+        say: Reports the progress.
+        seeds: Train once with each. By default each config has its own.
+    """
 
     out: Path
     roots: Sequence[Path] = ()
     test_root: Path | None = None
     processes: int | None = None
     say: Callable[[str], None] = print
+    seeds: Sequence[int] = ()
 
-    def run(self, configs: Mapping[str, Config]) -> dict[str, Outcome]:
-        """A run that fails has an `error`, and the others go on."""
+    def __post_init__(self) -> None:
         if missing := [root for root in (*self.roots, self.test_root) if root and not root.is_dir()]:
             raise MMWXSODError(f"{missing[0]} is not a folder.")
+        if len(set(self.seeds)) < len(self.seeds) or any(seed not in _SEEDS for seed in self.seeds):
+            raise MMWXSODError(f"Seeds must differ and lie in 0..{_SEEDS[-1]}, but are {name_some(self.seeds)}.")
+
+    def check_images(self, configs: Mapping[str, Config], chosen: Sequence[str]) -> None:
+        """Stop before any training if an image that was chosen for the figure is in no test set."""
+        splits: set[ScoredSplit] = set()
+        for config in configs.values() if chosen else ():
+            with suppress(Exception):  # Its run will fail, and say why.
+                splits.update(test.split for test in plan_tests(config, self.test_root, self.roots) if test.split)
+        if splits:
+            check_chosen(chosen, splits)
+
+    def run(self, configs: Mapping[str, Config]) -> dict[str, Outcome]:
+        """Every config with the first seed, then with the next. A run that fails stops no other."""
+        names = short_labels({name: config_stem(config) for name, config in configs.items()})
         sets: dict[Any, str] = unique_suffixes([root.absolute() for root in self.roots]) or {None: ""}
-        outcomes = {}
+        seeds: list[int | None] = [*self.seeds] or [None]
+        outcomes: dict[str, Outcome] = {}
         with locked(self.out):
-            for (name, config), (root, set_name) in product(configs.items(), sets.items()):
-                label = name if len(sets) == 1 else set_name if len(configs) == 1 else f"{name} on {set_name}"
-                outcome = outcomes[label] = Outcome()
+            for seed, name, root in product(seeds, configs, sets):
+                method, data = names[name], sets[root]
+                row = method if len(sets) == 1 else data if len(configs) == 1 else f"{method} on {data}"
+                label, outcome = row if seed is None else f"{row} with seed {seed}", outcomes.setdefault(row, Outcome())
                 try:
-                    self._run_one(label, config, root, outcome)
+                    self._run_one(label, configs[name], root, seed, outcome)
                 except Exception as error:  # A config can make any of its components raise anything.
-                    outcome.error = str(error) if isinstance(error, MMWXSODError) else repr(error)
-                    self.say(f"{label}: failed. {outcome.error}")
+                    outcome.errors[label] = str(error) if isinstance(error, MMWXSODError) else repr(error)
+                    self.say(f"{label}: failed. {outcome.errors[label]}")
         return outcomes
 
-    def _run_one(self, label: str, config: Config, root: Path | None, outcome: Outcome) -> None:
-        training = plan_training(config, root, self.processes or 1)
+    def _run_one(self, label: str, config: Config, root: Path | None, seed: int | None, outcome: Outcome) -> None:
+        training = plan_training(config, root, self.processes or 1, seed)
         tests = plan_tests(training.config, self.test_root, self.roots)  # Before training: a fault shows at once.
-        outcome.cost = paper_cost(build_model(config), input_size(config))
-        name = Path(config.filename or "config").stem
-        folder = outcome.folder = self.out / f"{name}-{training.digest}"
+        outcome.cost = outcome.cost or paper_cost(build_model(config), input_size(config))
+        folder = self._folder(label, config_stem(config), training)
         checkpoint = self._train(label, training, folder)
         for test in tests:
-            scores = folder / f"{test.data.name}-{test.digest}" / "scores.json"
-            if not scores.exists():
-                self.say(f"{label}: testing on {test.data}")
-                self._launch("test", test, scores.parent, str(checkpoint))
-            outcome.scores[test.data] = json.loads(scores.read_text())["all"]
+            tested = self._test(label, test, folder / f"{test.data.name}-{test.digest}", checkpoint)
+            outcome.tests.setdefault(test.data, []).append(tested)
+
+    def _folder(self, label: str, name: str, step: Step) -> Path:
+        """The stored run of this config that has these settings, a finished one first, or else a new folder."""
+        paths = sorted(self.out.glob("*/run.json"), key=lambda path: -path.stat().st_mtime)
+        runs = {p.parent: json.loads(p.read_text()) for p in paths if p.parent.name.rpartition("-")[0] == name}
+        changes = {folder: step.settings.items() ^ effective(run["settings"]).items() for folder, run in runs.items()}
+        if same := [folder for folder in runs if not changes[folder]]:
+            return max(same, key=lambda folder: bool(runs[folder].get("checkpoint")))
+        if earlier := [folder for folder, run in runs.items() if run["data"] == str(step.data)]:
+            closest = min(earlier, key=lambda folder: len(changes[folder]))
+            changed = sorted({key for key, _ in changes[closest]})
+            if not self.seeds or changed != ["randomness.seed"]:
+                self.say(f"{label}: {name_some(changed, 5)} changed since {closest}, which is kept.")
+        return self.out / f"{name}-{step.digest}"
 
     def _train(self, label: str, step: Step, folder: Path) -> Path:
         """Returns the checkpoint to test: the best on the validation set if the config keeps one, or else the last."""
-        record, last = folder / "run.json", folder / "last_checkpoint"
+        record = folder / "run.json"
         state = {"format_version": FORMAT_VERSION, "data": str(step.data), "settings": step.settings}
         if not record.exists():
-            self._tell_changes(label, step, folder)
             write_text(record, json.dumps(state, indent=1))
         elif checkpoint := json.loads(record.read_text()).get("checkpoint"):
             self.say(f"{label}: already trained, in {folder}")
             return folder / checkpoint
-        resume = bool(saved_steps(folder)) or last.exists()
+        resume = _last_checkpoint(folder) is not None
         self.say(f"{label}: {'resuming' if resume else 'training'}; the log is {folder / 'train.log'}")
         self._launch("train", step, folder, *["--resume"] * resume)
-        checkpoints = [*folder.glob("best.pth"), *reversed(saved_steps(folder).values())] or [
-            Path(last.read_text().strip())
-        ]
-        write_text(record, json.dumps({**state, "checkpoint": checkpoints[0].name}, indent=1))
-        return folder / checkpoints[0].name
+        if (kept := next(folder.glob("best.pth"), None) or _last_checkpoint(folder)) is None:
+            raise MMWXSODError(f"The training left no checkpoint in {folder}. See default_hooks.checkpoint.")
+        write_text(record, json.dumps({**state, "checkpoint": kept.name}, indent=1))
+        return folder / kept.name
 
-    def _tell_changes(self, label: str, step: Step, folder: Path) -> None:
-        """Say why an earlier run of this config on this data is not used."""
-        name = folder.name.rpartition("-")[0]
-        for record in sorted(self.out.glob("*/run.json"), key=lambda path: -path.stat().st_mtime):
-            earlier = json.loads(record.read_text())
-            if record.parent.name.rpartition("-")[0] == name and earlier["data"] == str(step.data):
-                changed = sorted({key for key, _ in step.settings.items() ^ earlier["settings"].items()})
-                self.say(f"{label}: {name_some(changed, 5)} changed since {record.parent}, which is kept.")
-                return
+    def _test(self, label: str, step: Step, folder: Path, checkpoint: Path) -> Tested:
+        """Test unless the scores and maps are there. Without its checkpoint, a run keeps the scores that it has."""
+        scores, maps = folder / "scores.json", folder / "maps"
+        if not scores.exists() or (step.split and checkpoint.exists() and not _has_maps(maps, step.split)):
+            self.say(f"{label}: testing on {step.data}")
+            self._launch("test", step, folder, str(checkpoint), *[f"--out={maps}"] * bool(step.split))
+        is_complete = step.split and _has_maps(maps, step.split)
+        return Tested(json.loads(scores.read_text())["all"], step.split, maps if is_complete else None)
 
     def _launch(self, command: str, step: Step, folder: Path, *arguments: str) -> None:
         config, log = folder / "sweep" / "config.py", folder / f"{command}.log"  # The runner writes folder/config.py.
@@ -132,6 +176,18 @@ class Sweep:
             raise MMWXSODError(f"`{command}` stopped with status {status}; see {log}.{cause}")
 
 
+def _last_checkpoint(folder: Path) -> Path | None:
+    """Of a run by epochs or by iterations. A kill can leave one that the file `last_checkpoint` does not name yet."""
+    if saved := saved_steps(folder, "iter_{}.pth") or saved_steps(folder):
+        return saved[max(saved)]
+    pointer = folder / "last_checkpoint"
+    return Path(pointer.read_text().strip()) if pointer.exists() else None
+
+
+def _has_maps(folder: Path, split: ScoredSplit) -> bool:
+    return folder.is_dir() and set(map(normal_stem, list_images(folder))) == split.only
+
+
 def _claim(log: IO[str]) -> None:
     """Lock the log. The subprocess inherits the lock, so it holds even if the sweep alone is killed."""
     if sys.platform != "win32":
@@ -141,23 +197,3 @@ def _claim(log: IO[str]) -> None:
             fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
             raise MMWXSODError(f"An earlier process still writes {log.name}. Let it end, or stop it.") from error
-
-
-def write_sweep(outcomes: Mapping[str, Outcome], out: PathLike) -> Table:
-    """Write sweep.{csv,md,tex} and, if any run has scores, sweep.{png,pdf} in `out`."""
-    sets = unique_suffixes(list(dict.fromkeys(path for outcome in outcomes.values() for path in outcome.scores)))
-    keys = {(path, measure): f"{name}/{measure}" for path, name in sets.items() for measure in MEASURES}
-    columns = {
-        key: COLUMNS[measure]._replace(heading=f"{sets[path]} {COLUMNS[measure].heading}", latex="")
-        for (path, measure), key in keys.items()
-    }
-    rows: dict[str, dict[str, Value]] = {}
-    for label, outcome in outcomes.items():
-        scores = {key: outcome.scores.get(path, {}).get(measure) for (path, measure), key in keys.items()}
-        rows[label] = {**scores, **outcome.cost}
-    failed = [label for label, outcome in outcomes.items() if outcome.error]
-    table = Table(rows, label="Run", note=f"Failed: {', '.join(failed)}." if failed else "", columns=columns)
-    table.write(Path(out, "sweep"))
-    if keys:
-        draw_table(table, [key for (_, measure), key in keys.items() if measure in ("mae", "s")], Path(out, "sweep"))
-    return table

@@ -4,7 +4,7 @@ import copy
 import hashlib
 import json
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -15,13 +15,15 @@ from mmengine.registry import DefaultScope
 from mmseg.registry import DATASETS
 
 from mmwxsod.apis.config import wxsod_datasets
+from mmwxsod.benchmark.entries import ScoredSplit
 from mmwxsod.checkpoint.formats import locate
 from mmwxsod.errors import MMWXSODError, name_some
 from mmwxsod.taxonomy import SPLITS
-from mmwxsod.utils.folders import wxsod_root
+from mmwxsod.utils.folders import normal_stem, wxsod_root
 from mmwxsod.utils.splits import find_splits
 
-_WITHOUT_EFFECT = {"work_dir", "log_level", "num_workers", "persistent_workers", "pin_memory"}
+_WITHOUT_EFFECT = {"work_dir", "log_level", "num_workers", "persistent_workers", "pin_memory"}  # at any depth
+_DISPLAY = {"visualizer", "vis_backends", "log_processor"}  # at the top
 
 
 class Step(NamedTuple):
@@ -30,27 +32,35 @@ class Step(NamedTuple):
     config: Config
     settings: dict[str, str]  # by dotted key
     data: Path  # the folder that holds its images
+    split: ScoredSplit | None = None  # For a test whose maps can be scored as a folder.
 
     @property
     def digest(self) -> str:
         return _digest(sorted(self.settings.items()))
 
 
-def plan_training(config: Config, root: Path | None, processes: int) -> Step:
-    """`config` trained on the set in `root`, or on its own."""
+def effective(settings: Mapping[str, str]) -> dict[str, str]:
+    """Dotted `settings` without those that only change how a run is shown. A stored run's may still hold them."""
+    return {key: value for key, value in settings.items() if key.partition(".")[0] not in _DISPLAY}
+
+
+def plan_training(config: Config, root: Path | None, processes: int, seed: int | None = None) -> Step:
+    """`config` trained on the set in `root`, or on its own, and with `seed`, or with its own."""
     config = copy.deepcopy(config)
+    if seed is not None:
+        config.randomness = {**(config.get("randomness") or {}), "seed": seed}
     held_out = [dataset for dataset in wxsod_datasets(config.get("val_dataloader")) if dataset.get("subset") == "val"]
     if root is not None:
         if not (datasets := list(wxsod_datasets(config.train_dataloader))):
             raise MMWXSODError("It trains on no WXSODDataset, so --data-root cannot replace its training set.")
         for dataset in datasets + held_out:
             dataset.update(_training_set(dataset, root))
-    data, listing = _listing(config.train_dataloader.dataset)
+    data, listing = _listing(_samples(config.train_dataloader.dataset))
     settings = {key: value for key, value in config.to_dict().items() if not key.startswith(("test_", "tta_"))}
     settings |= {"processes": processes, "training files": listing}
     if config.get("load_from"):
         settings["initial weights"] = _signature(locate(config.load_from))
-    return Step(config, dict(_flat(settings)), data)
+    return Step(config, effective(dict(_flat(settings))), data)
 
 
 def plan_tests(config: Config, test_root: Path | None, roots: Sequence[Path]) -> list[Step]:
@@ -60,17 +70,20 @@ def plan_tests(config: Config, test_root: Path | None, roots: Sequence[Path]) ->
         raise MMWXSODError("Its test set is no WXSODDataset, so --test-root cannot replace it.")
     changes: list[dict[str, Any]] = [{}]
     if dataset.type == "WXSODDataset":
-        candidates = [test_root] if test_root else [*roots, Path(dataset.data_root)]
-        changes = next(filter(None, (_test_sets(dataset, root) for root in candidates)), [])
+        candidates = [test_root] if test_root else [*roots, Path(dataset.get("data_root", ""))]
+        names_folders = bool(dataset.get("data_prefix")) and not test_root  # Then no split may stand in for them.
+        searched = roots if names_folders else candidates
+        changes = next(filter(None, (_test_sets(dataset, root) for root in searched)), [{}] if names_folders else [])
         if not changes:
             raise MMWXSODError(f"There is no test set in {name_some(candidates)}. Name its root with --test-root.")
     steps = []
     for change in changes:
         tested = copy.deepcopy(config)
         tested.test_dataloader.dataset.update(change)
-        data, listing = _listing(tested.test_dataloader.dataset)
+        samples = _samples(tested.test_dataloader.dataset)
+        data, listing = _listing(samples)
         settings = {key: value for key, value in tested.to_dict().items() if key.startswith("test_")}
-        steps.append(Step(tested, dict(_flat(settings | {"test files": listing})), data))
+        steps.append(Step(tested, dict(_flat(settings | {"test files": listing})), data, _split_of(samples, data.name)))
     return steps
 
 
@@ -102,11 +115,26 @@ def _has_own_folders(dataset: dict[str, Any], root: Path) -> bool:
     return bool(folders) and all((root / folder).is_dir() and not Path(folder).is_absolute() for folder in folders)
 
 
-def _listing(config: dict[str, Any]) -> tuple[Path, str]:
-    """A dataset's folder, and a digest of its files' names and contents."""
+def _samples(config: dict[str, Any]) -> list[dict[str, Any]]:
     with DefaultScope.overwrite_default_scope("mmseg"):
         dataset = DATASETS.build(config)
-    samples = map(dataset.get_data_info, range(len(dataset)))
+    return list(map(dataset.get_data_info, range(len(dataset))))
+
+
+def _split_of(samples: list[dict[str, Any]], name: str) -> ScoredSplit | None:
+    """None unless the samples are one folder of photos and one of masks, which pair by stem."""
+    if not all(sample.get("seg_map_path") for sample in samples):
+        return None
+    photos, masks = ([Path(sample[key]).absolute() for sample in samples] for key in ("img_path", "seg_map_path"))
+    stems = list(map(normal_stem, masks))
+    in_two_folders = len({(photo.parent, mask.parent) for photo, mask in zip(photos, masks, strict=True)}) == 1
+    if not in_two_folders or stems != list(map(normal_stem, photos)) or len(set(stems)) < len(stems):
+        return None
+    return ScoredSplit(name, masks[0].parent, photos[0].parent, frozenset(stems))
+
+
+def _listing(samples: list[dict[str, Any]]) -> tuple[Path, str]:
+    """A dataset's folder, and a digest of its files' names and contents."""
     paths = [Path(sample[key]) for sample in samples for key in ("img_path", "seg_map_path") if sample.get(key)]
     folder = paths[0].parent.absolute()
     return folder.parent if folder.name == "input" else folder, _digest(list(map(_signature, paths)))
