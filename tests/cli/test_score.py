@@ -153,7 +153,8 @@ def test_reports_never_go_into_an_input(score, out):
 def test_the_papers_figures_join_only_its_own_splits(score):
     names = [f"{weather}{index}_{weather}" for weather, n in paper.IMAGES["test_real"].items() for index in range(n)]
     write_folder("real/gt", names=names)
-    text = score("real/gt", "--gt", "real", "--paper")
+    text = score("real/gt", "--gt", "real", "--paper", "-o", "out", "--columns", "s", "params")
+    assert rows("out/table.csv")[-1] == {"method": "WFANet (paper)", "real/s": "0.9248", "params": "50.87"}
     assert re.search(r"WFANet \(paper\) +- +0.0159 +0.9248", text)
     assert "Table 5" in text and "running means" in text
     assert "(paper)" not in score("real/gt", "--gt", "real")
