@@ -18,4 +18,4 @@ optim_wrapper = dict(
         }
     ),
 )
-param_scheduler = [dict(type="HDNetLR", by_epoch=False)]
+param_scheduler = [dict(type="TriangularLR", by_epoch=False)]

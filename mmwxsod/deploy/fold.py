@@ -26,9 +26,7 @@ def fold(model: WFANet, dtype: torch.dtype = torch.float32) -> WFANet:
     """Change `model` in place, and return it. It can no longer be trained, and `infer` takes inputs of `dtype`."""
     model.eval().requires_grad_(False)
     model.distiller = None
-    for name, module in list(model.named_modules()):
-        if hasattr(module, "fused"):
-            _replace(model, name, module.fused())
+    _fuse_children(model)
     for conv, name in _foldable(model):
         norm: Any = model.get_submodule(name)
         conv.weight, conv.bias = fuse_conv_bn_weights(
@@ -45,6 +43,14 @@ def fold(model: WFANet, dtype: torch.dtype = torch.float32) -> WFANet:
             for tensor in (*module.parameters(recurse=False), *module.buffers(recurse=False)):
                 tensor.data = tensor.data.to(dtype) if tensor.is_floating_point() else tensor.data
     return model.to(memory_format=torch.channels_last).eval().requires_grad_(False)
+
+
+def _fuse_children(module: nn.Module) -> None:
+    """Replace each part that has a `fused()` method by what that returns."""
+    for name, child in module.named_children():
+        if hasattr(child, "fused"):
+            setattr(module, name, child := child.fused())  # type: ignore[operator]
+        _fuse_children(child)
 
 
 def _replace(model: nn.Module, name: str, new: nn.Module) -> None:

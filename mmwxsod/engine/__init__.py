@@ -5,7 +5,7 @@ from mmwxsod.engine.distiller import Distiller
 from mmwxsod.engine.eval_loops import FastTestLoop, FastValLoop
 from mmwxsod.engine.freeze_hook import TrainOnlyHook
 from mmwxsod.engine.runner import WXSODRunner
-from mmwxsod.engine.schedule import WarmupCosineLR
+from mmwxsod.engine.schedule import TriangularLR, WarmupCosineLR
 from mmwxsod.engine.train_loop import FastIterTrainLoop, FastTrainLoop
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "FastTrainLoop",
     "FastValLoop",
     "TrainOnlyHook",
+    "TriangularLR",
     "WXSODRunner",
     "WarmupCosineLR",
 ]

@@ -11,6 +11,7 @@ from mmengine.runner import Runner
 from mmwxsod.engine.graphed_step import GraphedStep, obstacle
 from mmwxsod.engine.optimizers import scales_loss, wrappers_of
 from mmwxsod.engine.settings import bare_model, device_of, is_fast
+from mmwxsod.models.layers.dilated_conv import DilatedConv, has_narrow_dilated_groups
 from mmwxsod.runtime.precision import has_fast_bf16
 from mmwxsod.runtime.snapshot import Snapshot
 from mmwxsod.structures import Batch
@@ -22,6 +23,9 @@ class TrainStep:
     def __init__(self, runner: Runner, compile: bool) -> None:
         self.runner, self.compile, self.device = runner, compile, device_of(runner)
         wants_bf16 = is_fast(runner) and has_fast_bf16(self.device) and not scales_loss(runner)
+        if wants_bf16 and self.device.type == "cpu" and (name := _unsafe_in_bf16(runner.model)):
+            runner.logger.info(f"Leaving out bf16, in which a CPU gets the gradient of {name} wrong.")
+            wants_bf16 = False
         self.half = torch.bfloat16 if wants_bf16 else None
         self.graphed: GraphedStep | None = None
         self.snapshot: Snapshot | None = None
@@ -51,6 +55,15 @@ class TrainStep:
         if (message := f"Training on {self.device} in {precision} with {step}.{compiling}") != self.announced:
             self.runner.logger.info(message)
             self.announced = message
+
+
+def _unsafe_in_bf16(model: torch.nn.Module) -> str | None:
+    unsafe = (
+        name
+        for name, each in model.named_modules()
+        if has_narrow_dilated_groups(each) and type(each) is not DilatedConv
+    )
+    return next(unsafe, None)
 
 
 @contextmanager

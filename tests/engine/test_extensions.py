@@ -168,3 +168,11 @@ def test_a_hook_may_change_the_model_between_test_batches(narrow, tiny):
     runner = run.build_runner(config)
     runner.register_hook(Adapt())
     assert runner.test()["mae"] > 0.5  # Every pixel is marked.
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="a fault of the CPU's kernels")
+def test_dilated_depthwise_convolutions_train_in_fp32_on_a_cpu(train):
+    head = dict(
+        STOCK_HEAD, type="DepthwiseSeparableASPPHead", c1_in_channels=0, c1_channels=0, in_index=0, dilations=(1, 4)
+    )
+    assert "Training on cpu in fp32" in train("fast", {"model.decode_head": head})[2]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mmwxsod.models.layers.conv_relu import ConvReLU
+from mmwxsod.models.layers.folded_conv import FoldedConv
 from mmwxsod.models.layers.sync_norm import sync_batch_norm
 
 
@@ -19,7 +19,7 @@ class CNR(nn.Sequential):
         super().__init__(OrderedDict(conv=conv, norm=nn.BatchNorm2d(out_channels), relu=nn.ReLU(inplace=True)))
 
     def fused(self) -> nn.Module:
-        return ConvReLU(self.conv, self.norm, self.norm.running_mean, self.norm.running_var)
+        return FoldedConv(self.conv, self.norm, self.norm.running_mean, self.norm.running_var)
 
 
 class PooledBatchNorm(nn.BatchNorm1d):
@@ -83,7 +83,7 @@ class SharedCNR(nn.Module):
 
     def fused(self) -> nn.Module:
         statistics = zip(self.norm.running_mean, self.norm.running_var, strict=True)
-        return _PerLevel(ConvReLU(self.conv, self.norm, mean, var) for mean, var in statistics)
+        return _PerLevel(FoldedConv(self.conv, self.norm, mean, var) for mean, var in statistics)
 
 
 class _PerLevel(nn.ModuleList):

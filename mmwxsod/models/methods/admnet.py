@@ -16,7 +16,7 @@ from mmseg.registry import MODELS
 from torch import Tensor, nn
 
 from mmwxsod.models.heads.saliency_head import PAPER_LOSS, LossConfig, SaliencyHead
-from mmwxsod.models.layers.grouped_conv import GroupedConvNorm, separable
+from mmwxsod.models.layers.conv_norm import ConvNorm, separable
 from mmwxsod.models.layers.resize import resize
 from mmwxsod.models.layers.resize_probability import resize_probability
 from mmwxsod.structures import Batch, Samples
@@ -72,7 +72,7 @@ class ADMNetBackbone(BaseModule):
         stem_stride: int = 2,
     ) -> None:
         super().__init__()
-        stem = GroupedConvNorm(3, channels[0], stride=stem_stride)
+        stem = ConvNorm(3, channels[0], stride=stem_stride)
         entries = [stem, *(separable(before, width, stride=2) for before, width in pairwise(channels))]
         self.stages = nn.ModuleList(DenseStage(*stage) for stage in zip(entries, channels, depths, strict=True))
 

@@ -22,7 +22,7 @@ from mmwxsod.models.backbones.timm_backbone import TimmBackbone
 from mmwxsod.models.heads.corner_aligned_head import CornerAlignedHead, align
 from mmwxsod.models.heads.saliency_head import PAPER_LOSS, LossConfig
 from mmwxsod.models.layers.attention_gates import ChannelGate, SpatialGate
-from mmwxsod.models.layers.conv_stacks import FoldingConvNorm, separable_conv
+from mmwxsod.models.layers.conv_norm import ConvNorm, separable
 
 
 @MODELS.register_module()
@@ -40,9 +40,9 @@ class SeparableVGG(TimmBackbone):
             return super()._create(**weights)
         stages: Any = nn.ModuleList()
         for widths in (3, 64, 64), (64, 128, 128), (128, 256, 256, 256):
-            stages.append(nn.Sequential(*(FoldingConvNorm(a, b, bias=True) for a, b in pairwise(widths))))
+            stages.append(nn.Sequential(*(ConvNorm(a, b, bias=True) for a, b in pairwise(widths))))
         for widths in (256, 512, 512, 512), (512, 512, 512, 512):
-            stages.append(nn.Sequential(*(separable_conv(a, b) for a, b in pairwise(widths))))
+            stages.append(nn.Sequential(*(separable(a, b) for a, b in pairwise(widths))))
         stages.pretrained_cfg = {"hf_hub_id": timm.get_pretrained_cfg_value(self.model_name, "hf_hub_id")}
         return stages
 
@@ -64,8 +64,8 @@ class Correlation(nn.Module):
         super().__init__()
         self.metric = nn.Linear(channels, channels, bias=False)
         self.gates = nn.ModuleList(nn.Conv2d(channels, 1, 1, bias=False) for _ in range(2))
-        self.refine = separable_conv(channels, channels)
-        self.score = nn.Sequential(separable_conv(2 * channels, channels), nn.Conv2d(channels, 1, 1))
+        self.refine = separable(channels, channels)
+        self.score = nn.Sequential(separable(2 * channels, channels), nn.Conv2d(channels, 1, 1))
 
     def forward(self, a: Tensor, b: Tensor) -> Tensor:
         pixels_a, pixels_b = (x.flatten(2).mT[:, None].contiguous() for x in (a, b))  # (B, 1, HW, C)
@@ -98,7 +98,7 @@ class DenseRefinement(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.steps: Any = nn.ModuleList(
-            nn.Sequential(separable_conv(channels, channels, dilation), FoldingConvNorm(channels, channels, 1))
+            nn.Sequential(separable(channels, channels, dilation=dilation), ConvNorm(channels, channels, 1))
             for dilation in (2, 4, 6)
         )
 
@@ -132,13 +132,13 @@ class CorrNetHead(CornerAlignedHead):
     ) -> None:
         super().__init__(in_channels, loss_decode, side_weights)
         c1, c2, c3, c4, c5 = in_channels
-        self.reduce5, self.reduce4 = separable_conv(c5, channels), separable_conv(c4, channels)
+        self.reduce5, self.reduce4 = separable(c5, channels), separable(c4, channels)
         self.correlate = Correlation(channels)
         self.enhance1, self.enhance2 = Enhancement(c1), Enhancement(c2)
-        self.decode3, self.narrow3 = DenseRefinement(c3), separable_conv(c3, c2)
-        self.decode2 = nn.Sequential(separable_conv(2 * c2, c2), DenseRefinement(c2))
-        self.narrow2 = separable_conv(c2, c1)
-        self.decode1 = nn.Sequential(separable_conv(2 * c1, c1), DenseRefinement(c1))
+        self.decode3, self.narrow3 = DenseRefinement(c3), separable(c3, c2)
+        self.decode2 = nn.Sequential(separable(2 * c2, c2), DenseRefinement(c2))
+        self.narrow2 = separable(c2, c1)
+        self.decode1 = nn.Sequential(separable(2 * c1, c1), DenseRefinement(c1))
         self.score = nn.ModuleList(nn.Sequential(nn.Dropout2d(0.1), nn.Conv2d(width, 1, 1)) for width in (c1, c1, c2))
 
     def logits(self, features: Sequence[Tensor], size: Sequence[int]) -> dict[str, Tensor]:

@@ -25,6 +25,7 @@ from mmwxsod.errors import MMWXSODError
 from mmwxsod.models.backbones.timm_backbone import TimmBackbone
 from mmwxsod.models.heads.saliency_head import PAPER_LOSS, LossConfig, SaliencyHead, two_classes
 from mmwxsod.models.layers.conv_norm import ConvNorm
+from mmwxsod.models.layers.dilated_conv import DilatedConv
 from mmwxsod.models.layers.resize import resize
 from mmwxsod.structures import IGNORE_INDEX, Batch, Samples
 
@@ -64,26 +65,12 @@ class DCNetBackbone(TimmBackbone):
         return image, *(torch.cat(pair, 1) for pair in pairs)
 
 
-class ThinConv(nn.Conv2d):
-    """A convolution whose groups a CPU trains as one block-diagonal kernel.
-
-    With groups this thin and a dilation, oneDNN's bf16 channels-last weight gradient gives NaN or crashes.
-    """
-
-    def forward(self, x: Tensor) -> Tensor:
-        if self.groups == 1 or not (x.is_cpu and torch.is_grad_enabled()):
-            return super().forward(x)
-        width, blocks = self.weight.shape[1], enumerate(self.weight.chunk(self.groups))
-        rows = [F.pad(block, (0, 0, 0, 0, i * width, self.in_channels - (i + 1) * width)) for i, block in blocks]
-        return F.conv2d(x, torch.cat(rows), self.bias, self.stride, self.padding, self.dilation)
-
-
 class Atrous(nn.Module):
     """Four convolutions of growing dilation, normalised together. Each gives a quarter of the channels."""
 
     def __init__(self, in_channels: int, channels: int, groups: int = 1) -> None:
         super().__init__()
-        self.convs = nn.ModuleList(ThinConv(in_channels, channels // 4, 3, 1, d, d, groups) for d in (1, 3, 5, 7))
+        self.convs = nn.ModuleList(DilatedConv(in_channels, channels // 4, 3, 1, d, d, groups) for d in (1, 3, 5, 7))
         self.norm, self.groups = nn.BatchNorm2d(channels), groups
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:

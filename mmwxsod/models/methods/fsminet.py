@@ -20,12 +20,12 @@ from torch.nn import functional as F
 
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.models.heads.saliency_head import PAPER_LOSS, LossConfig, SaliencyHead
-from mmwxsod.models.layers.grouped_conv import GroupedConvNorm
+from mmwxsod.models.layers.conv_norm import ConvNorm
 from mmwxsod.models.layers.resize import resize
 from mmwxsod.structures import Batch, Samples
 
 GROUPS = 4
-unit = partial(GroupedConvNorm, groups=GROUPS, bias=True)
+unit = partial(ConvNorm, groups=GROUPS, bias=True)
 
 
 class Branch(nn.Module):
@@ -78,7 +78,7 @@ class FSMINetBackbone(BaseModule):
 
     def __init__(self, channels: Sequence[int] = (64, 128, 256, 512, 1024)) -> None:
         super().__init__()
-        self.stem = GroupedConvNorm(3, channels[0], 7)
+        self.stem = ConvNorm(3, channels[0], 7)
         self.stages = nn.ModuleList(FSM(*widths, squeeze=i > 0) for i, widths in enumerate(pairwise(channels)))
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:

@@ -13,8 +13,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from mmengine.optim.scheduler import _ParamScheduler
-from mmseg.registry import MODELS, PARAM_SCHEDULERS
+from mmseg.registry import MODELS
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -150,23 +149,3 @@ def brightening_losses(image: Tensor, bright: Tensor, curve: Tensor) -> dict[str
         "loss_colour": 5 * cast.mean(),
         "loss_exposure": 10 * (F.avg_pool2d(grey, 16) - 0.6).square().mean(),
     }
-
-
-@PARAM_SCHEDULERS.register_module()
-class HDNetLR(_ParamScheduler):
-    """Raises the rate in a line until the middle of the run, and lowers it in a line. Set `by_epoch=False`.
-
-    Parameters whose `custom_keys` say `constant_lr=True` keep their rate.
-
-    Args:
-        optimizer: The optimiser, which the runner passes.
-        **kwargs: `by_epoch`, `begin` and `end`, as for any mmengine scheduler. `end` is the run's by default.
-    """
-
-    def __init__(self, optimizer: Any, **kwargs: Any) -> None:
-        super().__init__(optimizer, param_name="lr", **kwargs)
-
-    def _get_value(self) -> list[float]:
-        factor = 1 - abs(2 * (self.last_step + 1) / (self.end - self.begin + 1) - 1)
-        groups = zip(self.optimizer.param_groups, self.base_values, strict=True)
-        return [rate if group.get("constant_lr") else factor * rate for group, rate in groups]

@@ -10,8 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from mmengine.optim.scheduler import _ParamScheduler
-from mmseg.registry import MODELS, PARAM_SCHEDULERS
+from mmseg.registry import MODELS
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.fusion import fuse_conv_bn_eval
@@ -138,20 +137,3 @@ class ICONetHead(SaliencyHead):
         outputs = x32, x16, x8, self.refine[2](x4, x8), wholes
         maps = {name: conv(x) for (name, conv), x in zip(self.classifiers.items(), outputs, strict=True)}
         return {**maps, "saliency": resize(maps["saliency"].float(), size)}
-
-
-@PARAM_SCHEDULERS.register_module()
-class TriangularLR(_ParamScheduler):
-    """Raises the rate in a line to the optimiser's at half of the run, and lowers it again. Set `by_epoch=False`.
-
-    Args:
-        optimizer: The optimiser, which the runner passes.
-        **kwargs: `by_epoch`, `begin` and `end`, as for any mmengine scheduler. `end` is the run's by default.
-    """
-
-    def __init__(self, optimizer: Any, **kwargs: Any) -> None:
-        super().__init__(optimizer, param_name="lr", **kwargs)
-
-    def _get_value(self) -> list[float]:
-        progress = (self.last_step + 1) / (self.end - self.begin + 1)
-        return [2 * min(progress, 1 - progress) * rate for rate in self.base_values]

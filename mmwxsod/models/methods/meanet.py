@@ -18,7 +18,7 @@ from torch.nn import functional as F
 from mmwxsod.models.heads.corner_aligned_head import CornerAlignedHead, align
 from mmwxsod.models.heads.saliency_head import PAPER_LOSS, LossConfig
 from mmwxsod.models.layers.attention_gates import ChannelGate, SpatialGate
-from mmwxsod.models.layers.conv_stacks import FoldingConvNorm, conv_stack
+from mmwxsod.models.layers.conv_norm import ConvNorm, conv_stack
 from mmwxsod.models.layers.resize import resize
 from mmwxsod.models.losses import SaliencyBCELoss
 from mmwxsod.structures import IGNORE_INDEX, Batch, Samples
@@ -35,7 +35,7 @@ def sobel_edges(masks: Tensor) -> Tensor:
 
 
 def scorer(channels: int) -> nn.Sequential:
-    return nn.Sequential(FoldingConvNorm(channels, channels), nn.Conv2d(channels, 1, 1))
+    return nn.Sequential(ConvNorm(channels, channels), nn.Conv2d(channels, 1, 1))
 
 
 class EdgeAttention(nn.Module):
@@ -44,10 +44,10 @@ class EdgeAttention(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         scales = 3, 5, 7
-        self.dilated = nn.ModuleList(FoldingConvNorm(channels, channels, dilation=k) for k in scales)
+        self.dilated = nn.ModuleList(ConvNorm(channels, channels, dilation=k) for k in scales)
         self.strips = nn.ModuleList(conv_stack(channels, channels, 1, (1, k), (k, 1)) for k in scales)
-        self.merge = nn.ModuleList(FoldingConvNorm(2 * channels, channels) for _ in scales)
-        self.mix = FoldingConvNorm(channels, channels, 1)
+        self.merge = nn.ModuleList(ConvNorm(2 * channels, channels) for _ in scales)
+        self.mix = ConvNorm(channels, channels, 1)
         self.object_channels, self.edge_channels = ChannelGate(channels, 2), ChannelGate(channels, 2)
         self.spatial = SpatialGate()
         self.edge_score = scorer(channels)
@@ -69,7 +69,7 @@ class SemanticGuidance(nn.Module):
 
     def __init__(self, channels: int, guided: bool) -> None:
         super().__init__()
-        self.guided = nn.ModuleList(FoldingConvNorm(channels, channels) for _ in range(2 * guided))
+        self.guided = nn.ModuleList(ConvNorm(channels, channels) for _ in range(2 * guided))
         self.merge = conv_stack(2 * channels, channels, 3, 1)
 
     def forward(self, a: Tensor, b: Tensor, guides: Sequence[Tensor]) -> Tensor:

@@ -16,7 +16,7 @@ from mmseg.registry import MODELS
 from torch import Tensor, nn
 
 from mmwxsod.models.heads.saliency_head import PAPER_LOSS, LossConfig, SaliencyHead
-from mmwxsod.models.layers.grouped_conv import GroupedConvNorm, separable
+from mmwxsod.models.layers.conv_norm import ConvNorm, separable
 from mmwxsod.models.layers.resize import resize
 from mmwxsod.models.layers.resize_probability import resize_probability
 from mmwxsod.structures import Batch, Samples
@@ -30,9 +30,9 @@ class MultiscaleInteraction(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.mix = nn.Parameter(torch.rand(len(DILATIONS), channels) - 0.5)  # as a convolution of 4 inputs starts
-        self.scales = nn.ModuleList(GroupedConvNorm(channels, channels, groups=channels, dilation=d) for d in DILATIONS)
+        self.scales = nn.ModuleList(ConvNorm(channels, channels, groups=channels, dilation=d) for d in DILATIONS)
         self.norm = nn.BatchNorm2d(channels)
-        self.fuse = GroupedConvNorm(channels, channels, 1)
+        self.fuse = ConvNorm(channels, channels, 1)
 
     def forward(self, x: Tensor) -> Tensor:
         views = [scale(x) for scale in self.scales]
@@ -54,7 +54,7 @@ class MINetBackbone(BaseModule):
 
     def __init__(self, channels: Sequence[int] = (16, 32, 64, 96, 128), depths: Sequence[int] = (3, 4, 6, 3)) -> None:
         super().__init__()
-        self.stem = GroupedConvNorm(3, channels[0], stride=2)
+        self.stem = ConvNorm(3, channels[0], stride=2)
         self.stages = nn.ModuleList(
             nn.Sequential(separable(before, width, stride=2), *(MultiscaleInteraction(width) for _ in range(depth)))
             for (before, width), depth in zip(pairwise(channels), depths, strict=True)

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from mmwxsod.models.heads.corner_aligned_head import CornerAlignedHead, align
 from mmwxsod.models.heads.saliency_head import PAPER_LOSS, LossConfig
 from mmwxsod.models.layers.attention_gates import ChannelGate, SpatialGate
-from mmwxsod.models.layers.conv_stacks import FoldingConvNorm, conv_stack
+from mmwxsod.models.layers.conv_norm import ConvNorm, conv_stack
 
 PASSES = 3
 
@@ -29,9 +29,9 @@ class MultiscaleFusion(nn.Module):
         self.branches = nn.ModuleList([conv_stack(channels, channels, 1)])
         for k in (3, 5, 7):
             strips = conv_stack(channels, channels, 1, (1, k), (k, 1))
-            self.branches.append(strips.append(FoldingConvNorm(channels, channels, dilation=k)))
+            self.branches.append(strips.append(ConvNorm(channels, channels, dilation=k)))
         self.gates = nn.ModuleList(nn.Conv2d(channels, 1, 1, bias=False) for _ in self.branches)
-        self.merge = FoldingConvNorm(4 * channels, channels)
+        self.merge = ConvNorm(4 * channels, channels)
 
     def forward(self, x: Tensor) -> Tensor:
         total, scales = x, [self.branches[0](x)]
@@ -68,8 +68,8 @@ class Refinement(nn.Module):
         self.channel = ChannelGate(channels, 16)
         self.spatial = SpatialGate()
         self.feedback = Feedback() if takes_feedback else None
-        self.foreground, self.background = FoldingConvNorm(channels, channels), FoldingConvNorm(channels, channels)
-        self.merge = FoldingConvNorm(2 * channels, channels)
+        self.foreground, self.background = ConvNorm(channels, channels), ConvNorm(channels, channels)
+        self.merge = ConvNorm(2 * channels, channels)
 
     def forward(self, x: Tensor, fed_back: Tensor | None) -> tuple[Tensor, Tensor]:
         y = self.prepare(x)
@@ -102,7 +102,7 @@ class SAFINetHead(CornerAlignedHead):
         self.reduce = nn.ModuleList(conv_stack(width, channels, 1, 3, 3) for width in in_channels)
         self.fuse = nn.ModuleList(MultiscaleFusion(channels) for _ in range(5))
         self.refine = nn.ModuleList(Refinement(channels, takes_feedback=i > 1) for i in range(5))
-        self.join = nn.ModuleList(FoldingConvNorm(2 * channels, channels, 1) for _ in range(4))
+        self.join = nn.ModuleList(ConvNorm(2 * channels, channels, 1) for _ in range(4))
         self.score = nn.ModuleList(nn.Conv2d(channels, 1, 3, padding=1) for _ in range(5))
 
     def logits(self, features: Sequence[Tensor], size: Sequence[int]) -> dict[str, Tensor]:

@@ -18,8 +18,7 @@ from torch.nn import functional as F
 
 from mmwxsod.models.heads.corner_aligned_head import CornerAlignedHead, align
 from mmwxsod.models.heads.saliency_head import PAPER_LOSS, LossConfig
-from mmwxsod.models.layers.conv_norm import ConvNorm
-from mmwxsod.models.layers.conv_stacks import separable_conv
+from mmwxsod.models.layers.conv_norm import ConvNorm, separable
 from mmwxsod.structures import Samples
 
 
@@ -33,7 +32,9 @@ class PReLU(nn.PReLU):
         return x.addcmul(negative, (self.weight - 1).to(x.dtype)[:, None, None])
 
 
-separable = partial(separable_conv, act=PReLU)
+def separable_prelu(in_channels: int, out_channels: int, dilation: int = 1) -> nn.Sequential:
+    acts = dict(act=partial(PReLU, out_channels), inner_act=partial(PReLU, in_channels))
+    return separable(in_channels, out_channels, 3, 1, dilation, **acts)
 
 
 class SemanticMatching(nn.Module):
@@ -45,9 +46,9 @@ class SemanticMatching(nn.Module):
 
     def __init__(self, top_channels: int, channels: int, out_channels: int) -> None:
         super().__init__()
-        self.compress = separable(top_channels, channels)
+        self.compress = separable_prelu(top_channels, channels)
         self.mix = ConvNorm(channels, channels, 1, act=lambda: PReLU(channels))
-        self.smooth = separable(channels, out_channels)
+        self.smooth = separable_prelu(channels, out_channels)
 
     def forward(self, x: Tensor, top: Tensor, size: Sequence[int]) -> Tensor:
         if self.training:
@@ -64,7 +65,7 @@ class EdgeEnhancement(nn.Module):
 
     def __init__(self, in_channels: int, channels: int) -> None:
         super().__init__()
-        self.smooth = separable(in_channels, channels)
+        self.smooth = separable_prelu(in_channels, channels)
         self.gate = ConvNorm(channels, channels, 1, bias=True, act=nn.Sigmoid)
         self.act = PReLU(channels)
 
@@ -81,7 +82,7 @@ class ChannelCorrelation(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.metric = nn.Parameter(torch.empty(channels, channels).uniform_(-1, 1) * channels**-0.5)
-        self.refine = separable(channels, channels)
+        self.refine = separable_prelu(channels, channels)
 
     def forward(self, a: Tensor, b: Tensor) -> Tensor:
         pixels_a, pixels_b = a.flatten(2).mT, b.flatten(2).mT  # (B, HW, C)
@@ -95,8 +96,8 @@ class ChannelCorrelation(nn.Module):
 class DecoderStage(nn.Module):
     def __init__(self, in_channels: int, channels: int, out_channels: int) -> None:
         super().__init__()
-        self.coarse = nn.Sequential(separable(in_channels, channels), separable(channels, channels))
-        self.fine = separable(channels, out_channels)
+        self.coarse = nn.Sequential(separable_prelu(in_channels, channels), separable_prelu(channels, channels))
+        self.fine = separable_prelu(channels, out_channels)
         self.score = nn.Sequential(nn.Dropout2d(0.1), nn.Conv2d(out_channels, 1, 1))
 
     def forward(self, x: Tensor, size: Sequence[int]) -> tuple[Tensor, Tensor]:

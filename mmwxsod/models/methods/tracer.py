@@ -22,7 +22,6 @@ from mmwxsod.errors import MMWXSODError
 from mmwxsod.models.backbones.timm_backbone import TimmBackbone
 from mmwxsod.models.heads.saliency_head import PAPER_LOSS, LossConfig, SaliencyHead
 from mmwxsod.models.layers.conv_norm import ConvNorm
-from mmwxsod.models.layers.grouped_conv import GroupedConvNorm
 from mmwxsod.models.layers.resize import resize
 from mmwxsod.models.losses import SaliencyLoss
 from mmwxsod.structures import IGNORE_INDEX, Batch, Samples
@@ -90,7 +89,7 @@ class Tracer(nn.Module):
     def __init__(self, in_channels: int, channels: int) -> None:
         super().__init__()
         self.entry = nn.Sequential(unit(in_channels, in_channels, groups=in_channels), unit(in_channels, channels, 1))
-        depthwise = partial(GroupedConvNorm, channels, channels, groups=channels, act=SELU)
+        depthwise = partial(ConvNorm, channels, channels, groups=channels, act=SELU)
         self.reaches = nn.ModuleList(
             nn.Sequential(depthwise(size, dilation=d), unit(channels, channels // 4, 1))
             for size, d in ((1, 1), (3, 1), (3, 3), (3, 5))

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from mmwxsod.models.heads.corner_aligned_head import align
-from mmwxsod.models.layers.conv_stacks import DilatedDepthwiseConv
+from mmwxsod.models.layers.dilated_conv import DilatedConv
 
 # The official network's logits at three pixels, when it holds the seeded weights
 OFFICIAL = {
@@ -25,5 +25,5 @@ def test_it_gives_the_official_maps(seeded):
 
 @pytest.mark.parametrize("size", [(12, 8), (9, 8)])
 def test_a_dilated_convolution_trains_as_it_predicts(size):
-    conv, x = DilatedDepthwiseConv(3, dilation=4), torch.randn(2, 3, *size)
+    conv, x = DilatedConv(3, 3, 3, padding=4, dilation=4, groups=3, bias=False), torch.randn(2, 3, *size)
     torch.testing.assert_close(conv.train()(x), conv.eval()(x))

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import torch
 
+from mmwxsod.models.layers.dilated_conv import DilatedConv
 from mmwxsod.models.layers.resize import resize
-from mmwxsod.models.methods.dcnet import AddContourBand, ThinConv
+from mmwxsod.models.methods.dcnet import AddContourBand
 
 OFFICIAL = {
     "saliency": [0.5192, 0.5986, 0.602],
@@ -36,7 +37,7 @@ def test_maps_are_the_official_ones(seeded):
 
 
 def test_thin_groups_train_in_bf16_with_channels_last():
-    conv = ThinConv(32, 8, 3, padding=3, dilation=3, groups=4).to(memory_format=torch.channels_last)
+    conv = DilatedConv(32, 8, 3, padding=3, dilation=3, groups=4).to(memory_format=torch.channels_last)
     x = torch.randn(2, 32, 32, 32).contiguous(memory_format=torch.channels_last)
     with torch.autocast("cpu", torch.bfloat16):
         (gradient,) = torch.autograd.grad(conv(x).float().square().sum(), conv.weight)

@@ -4,8 +4,9 @@ import pytest
 import torch
 from mmengine.optim import OptimWrapper
 
+from mmwxsod.engine import TriangularLR
 from mmwxsod.models.layers.resize import resize
-from mmwxsod.models.methods.hdnet import HDNetLR, brightening_losses
+from mmwxsod.models.methods.hdnet import brightening_losses
 
 OFFICIAL = {
     "saliency": [1.0731, -1.1848, -0.5697],
@@ -37,7 +38,7 @@ def test_a_black_image_has_finite_gradients():
 def test_the_rate_is_a_triangle_except_where_it_is_constant():
     groups = [{"params": [torch.zeros(1)]}, {"params": [torch.zeros(1)], "constant_lr": True}]
     optimizer = OptimWrapper(torch.optim.SGD(groups, lr=1.0))
-    scheduler, rates = HDNetLR(optimizer, end=3, by_epoch=False), []
+    scheduler, rates = TriangularLR(optimizer, end=3, by_epoch=False), []
     for _ in range(3):
         rates.append([group["lr"] for group in groups])
         optimizer.step()

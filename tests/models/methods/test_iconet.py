@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 import torch
 
+from mmwxsod.engine import TriangularLR
 from mmwxsod.models.layers.capsules import EMRouting
 from mmwxsod.models.layers.resize import resize
-from mmwxsod.models.methods.iconet import AsymmetricConv, TriangularLR
+from mmwxsod.models.methods.iconet import AsymmetricConv
 
 SIDE, ROWS, COLUMNS = 96, [0, 24, 48, 84], [0, 60, 36, 72]
 # What the official network gives at those pixels, with the same weights.

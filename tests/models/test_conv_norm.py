@@ -3,13 +3,13 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from mmwxsod.models.layers.grouped_conv import GroupedConvNorm
+from mmwxsod.models.layers.conv_norm import ConvNorm
 
 
 @pytest.mark.parametrize(("groups", "dilation", "size"), [(16, 2, (96, 96)), (16, 8, (96, 96)), (4, 6, (50, 71))])
 def test_dilated_gradients_are_right_in_bf16_with_channels_last(groups, dilation, size):
     torch.manual_seed(0)
-    conv = GroupedConvNorm(16, 16, dilation=dilation, groups=groups, bias=True).conv
+    conv = ConvNorm(16, 16, dilation=dilation, groups=groups, bias=True).conv
     x, above = torch.randn(2, 16, *size, requires_grad=True), torch.randn(2, 16, *size)
     plain = F.conv2d(x, conv.weight, conv.bias, 1, dilation, dilation, groups)
     expected = plain, *torch.autograd.grad(plain, (x, conv.weight), above)
@@ -23,7 +23,7 @@ def test_dilated_gradients_are_right_in_bf16_with_channels_last(groups, dilation
 @pytest.mark.parametrize(("stride", "dilation"), [(2, 1), (1, 2), (1, 8)])
 @torch.no_grad()
 def test_folding_changes_nothing(stride, dilation, act):
-    unit = GroupedConvNorm(8, 8, 3, stride, dilation, groups=8, act=act)
+    unit = ConvNorm(8, 8, 3, stride, dilation, groups=8, act=act)
     unit(torch.randn(2, 8, 20, 20) + 1)  # It moves the norm's statistics.
     folded = unit.eval().fused()
     for x in (torch.randn(1, 8, 20, 20), torch.randn(3, 8, 5, 33)):
