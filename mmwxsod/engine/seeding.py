@@ -3,13 +3,14 @@
 import random
 from collections.abc import Iterator
 from itertools import islice
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import torch
 from mmengine.dist import get_rank
 from mmseg.registry import DATA_SAMPLERS, DATASETS
-from torch.utils.data import Dataset
+from torch.utils.data import Dataset, Sampler
 
 
 def seed_all(*numbers: int, device: torch.device | None = None) -> None:
@@ -45,7 +46,7 @@ class _SeededIndex(int):
     seed: tuple[int, ...]
 
 
-class SeededSampler(_Proxy):
+class SeededSampler(_Proxy, Sampler):
     """A sampler whose every draw has a seed of its own, and which can begin in mid-epoch."""
 
     place: tuple[int, int, int]
@@ -58,12 +59,13 @@ class SeededSampler(_Proxy):
         """The next pass is that of `epoch`, less its first `start` samples."""
         vars(self)["place"] = seed, epoch, start
 
-    def __iter__(self) -> Iterator[int]:
+    def __iter__(self) -> Iterator[Any]:
         seed, epoch, start = self.place
         for position, index in islice(enumerate(self.wrapped), start, None):
-            seeded = _SeededIndex(index)
-            seeded.seed = seed, get_rank(), epoch, position
-            yield seeded
+            if isinstance(index, Integral):  # A sampler of one's own may yield anything.
+                index = _SeededIndex(index)
+                index.seed = seed, get_rank(), epoch, position
+            yield index
 
 
 class SeededDataset(_Proxy, Dataset):
@@ -72,7 +74,8 @@ class SeededDataset(_Proxy, Dataset):
     def __init__(self, dataset: Any) -> None:
         vars(self)["wrapped"] = DATASETS.build(dataset) if isinstance(dataset, dict) else dataset
 
-    def __getitem__(self, index: int) -> Any:
+    def __getitem__(self, index: Any) -> Any:
         if isinstance(index, _SeededIndex):
             seed_all(*index.seed)
-        return self.wrapped[int(index)]
+            index = int(index)
+        return self.wrapped[index]

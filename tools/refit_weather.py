@@ -1,0 +1,122 @@
+#!/usr/bin/env python3
+"""Refit a light model's weather classifier on a config's training data, in minutes on a CPU.
+
+The backbone is not trained, so its pooled features are computed once and then read many times. The weather branch and
+the head learn from them. The decoder's modulation learns to give what it gave before, so the masks stay as they were.
+"""
+
+import argparse
+import copy
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.registry import DefaultScope
+from mmseg.registry import DATASETS, MODELS
+from torch import Tensor, nn
+from torch.nn import functional as F
+from tqdm import tqdm
+
+from mmwxsod.apis.config import load_config
+from mmwxsod.checkpoint.formats import locate, write_checkpoint
+from mmwxsod.checkpoint.loading import load_model
+from mmwxsod.deploy.fold import fold
+from mmwxsod.errors import MMWXSODError
+from mmwxsod.models import ModulatedHead, PooledBranch
+from mmwxsod.models.layers.attention import fastest_attention
+from mmwxsod.runtime.precision import default_device, inference_dtype
+from mmwxsod.structures import saliency_collate
+from mmwxsod.utils.files import refuse_overwrite
+
+REAL_SHARE = 0.7  # of the images are photos with a weather label; the rest are the saliency set's
+
+
+class Pooler:
+    """Gives what a model's weather branch reads, (B, width), for normalised images."""
+
+    def __init__(self, model: Any) -> None:
+        self.device = default_device()
+        self.dtype = inference_dtype("auto", self.device)
+        self.model = fold(copy.deepcopy(model), self.dtype).to(self.device)
+        self.model.weather_branch.embed = nn.Identity()
+
+    @torch.no_grad()
+    def __call__(self, inputs: Tensor) -> Tensor:
+        with fastest_attention(self.device, self.dtype):
+            return self.model.extract_feat(inputs.to(self.device, self.dtype))[-1].flatten(1).float().cpu()
+
+
+def training_features(model: Any, config: Any, images: int) -> dict[str, Tensor]:
+    """`features`, the head's `targets` (N, 2) and each one's `index` in the dataset, after fresh weather."""
+    with DefaultScope.overwrite_default_scope("mmseg"):
+        dataset, preprocessor = (
+            DATASETS.build(config.train_dataloader.dataset),
+            MODELS.build(config.model.data_preprocessor),
+        )
+    is_real = np.array([dataset.get_data_info(index)["weather"] is not None for index in range(len(dataset))])
+    shares = ((is_real, REAL_SHARE), (~is_real, 1 - REAL_SHARE))
+    order = [np.resize(np.random.permutation(np.flatnonzero(rows)), round(share * images)) for rows, share in shares]
+    indices = torch.from_numpy(np.random.permutation(np.concatenate(order)))
+    pool, features, targets = Pooler(model), [], []
+    for batch in tqdm(indices.split(2), "Pooling", unit_scale=2, unit="", disable=None):
+        data = preprocessor(saliency_collate([dataset[index] for index in batch.tolist()]), training=True)
+        features.append(pool(data["inputs"]))
+        targets.append(model.weather_head.targets(data["data_samples"].metas).T)
+    return {"features": torch.cat(features), "targets": torch.cat(targets), "index": indices}
+
+
+def fit(
+    model: Any, features: Tensor, targets: Tensor, steps: int = 600, rate: float = 3e-3, noise: float = 0.2
+) -> None:
+    """Train in place. `noise`, in each feature's deviations, keeps the classifier from leaning on a few of them."""
+    embed, head = model.weather_branch.embed, model.weather_head
+    modulations = nn.ModuleList(stage.modulation for stage in model.decode_head.stages if stage.modulation)
+    weights = [*embed.parameters(), *head.parameters(), *modulations.parameters()]
+    jitter = noise * features.std(0)
+
+    def outputs(x: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+        g = embed(x)[:, :, None, None]
+        return head([g]), torch.cat([g[:, :0], *(modulation(g) for modulation in modulations)], 1)
+
+    with torch.no_grad():
+        before = outputs(features)[1]
+        spread = before.var(0).mean().clamp(min=1e-9)
+    optimizer = torch.optim.Adam(weights, rate)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=steps, pct_start=0.1)
+    for _ in range(steps):
+        rows = torch.randint(len(features), (256,))
+        x, (weather, severity) = features[rows], targets[rows].T
+        logits = outputs(x + jitter * torch.randn_like(x))[0]
+        loss = F.cross_entropy(logits["weather"], weather.long(), ignore_index=-1, label_smoothing=head.label_smoothing)
+        loss += ((logits["severity"].sigmoid() - severity).abs() * (severity >= 0)).mean() if head.severity else 0
+        loss += 3 * (outputs(x)[1] - before[rows]).square().mean() / spread
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        schedule.step()
+
+
+def main(config: str, checkpoint: str, out: Path, images: int) -> None:
+    refuse_overwrite(out, locate(checkpoint))
+    model, description = load_model(checkpoint)
+    if not isinstance(model.weather_branch, PooledBranch) or not isinstance(model.decode_head, ModulatedHead):
+        raise MMWXSODError(f"{checkpoint} needs a PooledBranch and a ModulatedHead, as the shipped models have.")
+    np.random.seed(0)
+    torch.manual_seed(0)
+    pooled = training_features(model, load_config(config), images)
+    fit(model, pooled["features"], pooled["targets"])
+    write_checkpoint(out, {"state_dict": model.state_dict(), "meta": {"mmwxsod": {**description, "compact": False}}})
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("config", help="gives the data and its fresh weather")
+    parser.add_argument("checkpoint", help="lite, small, base or a file")
+    parser.add_argument("-o", "--out", type=Path, required=True, help="the .pth to write")
+    parser.add_argument("--images", type=int, default=6000, help="how many to draw (default: 6000)")
+    try:
+        main(**vars(parser.parse_args()))
+    except MMWXSODError as error:
+        sys.exit(str(error))
