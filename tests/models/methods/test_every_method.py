@@ -26,6 +26,7 @@ def small_config(name, data, work_dir):
     """The method's config for a few steps, on the smallest images that it takes, with no download."""
     options = {"work_dir": str(work_dir), "train_cfg.max_epochs": 1, "train_dataloader.batch_size": 2}
     options["train_dataloader.dataset.indices"] = 8 if torch.cuda.is_available() else 4
+    options["optim_wrapper.optimizer.lr"] = 1e-5  # With no time to warm up, some of their rates blow a network up.
     config = load_config(name, options, data)
     side = config.model.get("probe_size", 64)
     for loader in (config.train_dataloader, config.test_dataloader):
