@@ -8,6 +8,7 @@ details, are weighted for each image and fused into one.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
@@ -17,7 +18,6 @@ from mmseg.registry import MODELS, TRANSFORMS
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mmwxsod.datasets.loading import Results
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.models.heads.saliency_head import PAPER_LOSS, LossConfig, SaliencyHead
 from mmwxsod.models.layers.cnr import CNR, PooledBatchNorm
@@ -142,7 +142,7 @@ class GenerateDetail(BaseTransform):
     def __init__(self, thresholds: tuple[float, float] = (128, 300)) -> None:
         self.thresholds = thresholds
 
-    def transform(self, results: Results) -> Results:
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         inside = (results["gt_seg_map"] == 1).astype(np.uint8)
         cut_out = cv2.GaussianBlur(results["img"] * inside[:, :, None], (3, 3), 0)
         outline, texture = (cv2.Canny(x, *self.thresholds) > 0 for x in (255 * inside, cut_out))
