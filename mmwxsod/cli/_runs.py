@@ -1,6 +1,7 @@
 """The flags that `train` and `test` share."""
 
 import argparse
+import gc
 import os
 from typing import Any
 
@@ -27,6 +28,7 @@ def leave_group() -> None:
     import torch
 
     if torch.distributed.is_available() and torch.distributed.is_initialized():
+        gc.collect()  # The finished runner's model wrapper would keep the group's threads alive.
         torch.distributed.barrier()
         torch.distributed.destroy_process_group()
 

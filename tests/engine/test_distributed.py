@@ -76,6 +76,7 @@ TWO_RANKS = """
 import sys, torch
 from mmwxsod.apis import run
 from mmwxsod.apis.config import load_config
+from mmwxsod.cli._runs import leave_group
 from mmwxsod.engine.distributed import synchronize_norms
 from mmwxsod.models.layers.cnr import LevelBatchNorm
 
@@ -102,8 +103,8 @@ outputs = ours(half, 1), theirs(whole)
 ((outputs[0] * weights[rank::2]).sum() + (outputs[1] * weights).sum()).backward()
 torch.testing.assert_close((outputs[0], half.grad), (outputs[1][rank::2], whole.grad[rank::2]))
 torch.testing.assert_close((ours.running_mean[1], ours.running_var[1]), (theirs.running_mean, theirs.running_var))
-torch.distributed.barrier()
-torch.distributed.destroy_process_group()
+del model
+leave_group()
 """
 
 

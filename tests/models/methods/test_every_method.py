@@ -82,7 +82,8 @@ def test_each_trains_under_distributed_data_parallel(drawn_wxsod, tmp_path):
     (tmp_path / "all").write_text(
         "import json, pathlib, sys\nfrom mmwxsod.apis import config, run\nfolder = pathlib.Path(sys.argv[1])\n"
         "done = {path.stem: run.train(config.load_config(path)).iter for path in sorted(folder.glob('*.py'))}\n"
-        "(folder / 'done.json').write_text(json.dumps(done))"
+        "(folder / 'done.json').write_text(json.dumps(done))\n"
+        "from mmwxsod.cli._runs import leave_group\nleave_group()"
     )
     torchrun = ["torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
     command = [sys.executable, "-m", *torchrun, "--local-addr=127.0.0.1", tmp_path / "all", tmp_path]
