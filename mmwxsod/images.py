@@ -31,6 +31,12 @@ def read_image(source: Source) -> np.ndarray:
         return np.array(image if image.mode == "RGB" else image.convert("RGB"))
 
 
+def read_alpha(source: Source) -> np.ndarray | None:
+    """A photo's own transparency as (H, W), or None if it has none."""
+    with _decoded(source) as image:
+        return np.asarray(image.convert("RGBA").getchannel("A")) if image.has_transparency_data else None
+
+
 def read_map(source: Source) -> np.ndarray:
     """A saliency map as grey (H, W). Transparent parts are 0."""
     with _decoded(source) as image:

@@ -1,6 +1,7 @@
 """The pictures that a saliency map can be turned into."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -8,6 +9,9 @@ from PIL import ImageColor
 
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.images import to_levels
+
+if TYPE_CHECKING:
+    from mmwxsod.apis.prediction.predictor import Prediction, Predictor
 
 FORMATS = ("map", "mask", "cutout", "overlay", "color", "blur")
 
@@ -29,6 +33,16 @@ class Format:
     @property
     def needs_photo(self) -> bool:
         return self.name not in ("map", "mask")
+
+    def draw(
+        self,
+        predictor: "Predictor",
+        prediction: "Prediction",
+        photo: np.ndarray | None,
+        alpha: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """A still photo's result. `alpha` is the photo's own transparency."""
+        return self.render(prediction.saliency, photo)
 
     def render(self, saliency: np.ndarray, photo: np.ndarray | None = None) -> np.ndarray:
         """uint8 grey, RGB or RGBA, from probabilities (H, W) and the RGB photo (H, W, 3)."""

@@ -19,7 +19,7 @@ from mmwxsod.apis.prediction.journal import Journal, Record
 from mmwxsod.apis.prediction.tasks import Task, plan
 from mmwxsod.apis.prediction.video import MeanWeather, Video, in_real_time, until_interrupted, write_video
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.images import encode_image
+from mmwxsod.images import encode_image, read_alpha
 from mmwxsod.utils.files import PathLike, write_bytes
 from mmwxsod.utils.signature import signed_png
 
@@ -93,7 +93,8 @@ class Job:
 
     def _photos(self, predictor: "Predictor", tasks: list[Task], summary: JobSummary) -> None:
         def write(index: int, prediction: "Prediction", photo: np.ndarray | None) -> Record:
-            picture = self.format.render(prediction.saliency, photo)
+            alpha = None if photo is None else read_alpha(tasks[index].source)
+            picture = self.format.draw(predictor, prediction, photo, alpha)
             write_bytes(f"{self.out}/{tasks[index].output}", signed_png(encode_image(picture, ".png")))
             return self._record(predictor, tasks[index], prediction)
 

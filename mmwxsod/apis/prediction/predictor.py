@@ -54,6 +54,20 @@ class Prediction:
         """float32 probabilities (H, W)."""
         return cv2.resize(self.network_saliency, self.size[::-1], interpolation=cv2.INTER_LINEAR)
 
+    @property
+    def area(self) -> float:
+        """The share of the photo that is salient, from 0 to 1."""
+        return float(np.mean(self.network_saliency > 0.5))
+
+    @property
+    def box(self) -> tuple[int, int, int, int] | None:
+        """(left, top, right, bottom) around all that is salient, in the photo's pixels. None if nothing is."""
+        left, top, width, height = cv2.boundingRect((self.network_saliency > 0.5).view(np.uint8))
+        down, across = np.divide(self.size, self.network_saliency.shape)
+        right = min(math.ceil((left + width) * across), self.size[1])
+        bottom = min(math.ceil((top + height) * down), self.size[0])
+        return (int(left * across), int(top * down), right, bottom) if width else None
+
 
 class _Input(NamedTuple):
     photo: PathLike | np.ndarray
