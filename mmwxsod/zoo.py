@@ -10,6 +10,7 @@ _PACKAGE = Path(__file__).parent
 # Inside the package once installed; beside it in a checkout.
 CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 WEIGHTS = _PACKAGE / "weights"
+FOLDER_VARIABLE = "MMWXSOD_BACKBONES"  # names a folder of pretrained backbones, in place of the hub
 SHIPPED_MODELS = ("lite", "small", "base")
 PAPER_CONFIG = "wfanet_pvtv2-b2-r18_1xb6-50e_wxsod-384x384"
 

@@ -26,6 +26,13 @@ def quick_runners():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MMWXSOD_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture
 def narrow(drawn_wxsod, tmp_path):
     """The narrow model's config on the drawn dataset, with dotted `options`."""

@@ -20,8 +20,9 @@ from torch.nn import functional as F
 from tqdm import tqdm
 
 from mmwxsod.apis.config import load_config
-from mmwxsod.checkpoint.formats import locate, write_checkpoint
+from mmwxsod.checkpoint.formats import write_checkpoint
 from mmwxsod.checkpoint.loading import load_model
+from mmwxsod.checkpoint.sources import locate
 from mmwxsod.deploy.fold import fold
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.models import ModulatedHead, PooledBranch

@@ -16,7 +16,7 @@ from mmseg.registry import DATASETS
 
 from mmwxsod.apis.config import wxsod_datasets
 from mmwxsod.benchmark.entries import ScoredSplit
-from mmwxsod.checkpoint.formats import locate
+from mmwxsod.checkpoint.sources import locate
 from mmwxsod.errors import MMWXSODError, name_some
 from mmwxsod.taxonomy import SPLITS
 from mmwxsod.utils.folders import normal_stem, wxsod_root

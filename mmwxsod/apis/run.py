@@ -13,7 +13,7 @@ from mmengine.runner import Runner
 from mmseg.registry import RUNNERS
 
 from mmwxsod.apis.scores import save_scores
-from mmwxsod.checkpoint.formats import locate
+from mmwxsod.checkpoint.sources import locate
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.evaluation import SaliencyMetric
 from mmwxsod.utils.config_errors import config_errors

@@ -3,12 +3,10 @@
 Both carry a `Description`, which is plain data. Reading either runs no code from the file.
 """
 
-import hashlib
 import json
 import os
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import safetensors
 import safetensors.torch
@@ -19,29 +17,13 @@ from mmwxsod.checkpoint.description import Description, upgraded
 from mmwxsod.checkpoint.pickles import load_torch_file
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.utils.files import PathLike, atomic_path, write_bytes
-from mmwxsod.zoo import find_weights
-
-
-def locate(name: PathLike) -> Path:
-    """A shipped model's weights, a file, or a copy of an http(s) URL in torch's cache."""
-    url = urlsplit(str(name))
-    if url.scheme not in ("http", "https"):
-        return find_weights(name)
-    digest = hashlib.sha256(str(name).encode()).hexdigest()[:12]  # Many files on the web share one name.
-    path = Path(torch.hub.get_dir(), "checkpoints", f"{digest}-{Path(url.path).name}")
-    if not path.exists():
-        with atomic_path(path) as partial:
-            try:
-                torch.hub.download_url_to_file(str(name), str(partial), progress=os.isatty(2))
-            except OSError as error:
-                raise MMWXSODError(f"Cannot download {name}: {error}.") from error
-            read_checkpoint(partial, name)  # A transfer that broke off must not stay in the cache.
-    return path
 
 
 def read_checkpoint(path: PathLike, name: PathLike | None = None) -> dict[str, Any]:
     """Either form, mmengine's own, or a bare state dict, as `{'state_dict': ..., 'meta': ...}` on the CPU."""
     name = name or path
+    if Path(path).suffix.lower() == ".onnx":
+        raise MMWXSODError(f"{name} is an ONNX file, which can only predict. Give the model that it came from.")
     try:
         if Path(path).suffix == ".safetensors":
             with safetensors.safe_open(path, "pt") as file:

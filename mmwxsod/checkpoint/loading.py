@@ -11,7 +11,8 @@ from mmseg.registry import MODELS
 from torch import nn
 
 from mmwxsod.checkpoint.description import Description
-from mmwxsod.checkpoint.formats import description_of, locate, read_checkpoint
+from mmwxsod.checkpoint.formats import description_of, read_checkpoint
+from mmwxsod.checkpoint.sources import locate
 from mmwxsod.errors import MMWXSODError, name_some
 from mmwxsod.models.backbones.timm_backbone import TimmBackbone
 from mmwxsod.utils.config_errors import config_errors

@@ -63,8 +63,7 @@ def configs_of(args: argparse.Namespace) -> dict[str, Any]:
 def device_of(args: argparse.Namespace) -> tuple[Any, Any]:
     """The torch device and dtype."""
     import_plugin(args)
-    from mmwxsod.apis.prediction.batches import choose_device
-    from mmwxsod.runtime.precision import inference_dtype
+    from mmwxsod.runtime.precision import choose_device, inference_dtype
 
     device = choose_device(args.device)
     return device, inference_dtype(args.precision, device)
@@ -75,10 +74,3 @@ def internals_of(args: argparse.Namespace) -> dict[str, Any]:
     from mmwxsod.analysis.internals import Internals
 
     return {label: Internals(name, *device_of(args)) for label, name in labelled(args.model or ["small"]).items()}
-
-
-def predictor_of(args: argparse.Namespace) -> Any:
-    import_plugin(args)
-    from mmwxsod import Predictor
-
-    return Predictor(args.model, args.device, args.precision)

@@ -42,6 +42,7 @@ def config_of(args: argparse.Namespace) -> Any:
         raise MMWXSODError(f"--cfg-options takes KEY=VALUE, not {malformed[0]}.")
     import_plugin(args)
 
+    import torch
     from mmengine.config import DictAction
 
     from mmwxsod.apis.config import load_config
@@ -54,6 +55,8 @@ def config_of(args: argparse.Namespace) -> Any:
     config = load_config(
         args.config, parsed.options | {key: value for key, value in flags.items() if value}, args.data_root
     )
+    if config.get("fp32"):
+        torch.backends.cudnn.allow_tf32 = False  # On by default, and not fp32.
     if args.imports:  # The config in the work directory, and a sweep's own processes, then import them too.
         known = config.get("custom_imports", {}).get("imports", [])
         modules = [*([known] if isinstance(known, str) else known), *args.imports]

@@ -5,6 +5,8 @@ import importlib
 import json
 from dataclasses import asdict
 
+from mmwxsod.cli._startup import import_plugin
+
 SUITES = ("inference", "training", "prediction", "synthesis", "scoring")
 
 
@@ -25,6 +27,8 @@ def run(args: argparse.Namespace) -> int:
         for name, digits in (("Ours", 2), ("Baseline", 2), ("Ratio", 1), ("Peak MiB", 0))
     }
     for suite in args.suites or SUITES:
+        if suite in ("inference", "training", "prediction"):
+            import_plugin(args)  # The process is then tuned as for those commands.
         rows = {}
         for row in importlib.import_module(f"mmwxsod.speed.{suite}").run(args.quick):
             ratio = row.baseline and row.ours / row.baseline

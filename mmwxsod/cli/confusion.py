@@ -5,7 +5,8 @@ The true weather comes from each photo's name, as in 0012_fog.jpg, or from its f
 
 import argparse
 
-from mmwxsod.cli._analyses import add_model, add_out, predictor_of
+from mmwxsod.cli._analyses import add_model, add_out
+from mmwxsod.cli._models import open_predictor
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +21,7 @@ def run(args: argparse.Namespace) -> int:
 
     photos = find_photos(args.folder)
     refuse_overwrite(args.out, *{photo.parent for photo in photos})
-    predictor = predictor_of(args)
+    predictor = open_predictor(args)
     from mmwxsod.analysis.confusion import count_confusion, write_confusion
 
     write_confusion(count_confusion(predictor, photos), predictor.weathers, args.out).print()

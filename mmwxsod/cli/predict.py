@@ -7,8 +7,7 @@ the ranks share the files.
 import argparse
 import sys
 
-from mmwxsod.cli._models import add_model_arguments
-from mmwxsod.cli._startup import import_plugin
+from mmwxsod.cli._models import add_model_arguments, open_predictor
 from mmwxsod.errors import MMWXSODError, name_some
 
 
@@ -34,11 +33,7 @@ def run(args: argparse.Namespace) -> int:
     from mmwxsod.apis.prediction.job import Job
 
     job = Job(args.inputs, args.out, Format(args.format, args.color))
-    import_plugin(args)
-    from mmwxsod.apis.prediction.predictor import Predictor
-
-    options = {"batch_size": args.batch_size, "workers": args.workers, "backbones": args.backbones}
-    predictor = Predictor(args.model, args.device, args.precision, **options)
+    predictor = open_predictor(args, batch_size=args.batch_size, workers=args.workers)
     if args.camera is not None:
         print(f"Wrote {job.record(predictor, args.camera, args.frames)}.")
         return 0

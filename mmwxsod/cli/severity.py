@@ -6,7 +6,8 @@ been trained on.
 
 import argparse
 
-from mmwxsod.cli._analyses import add_model, add_out, positive, predictor_of
+from mmwxsod.cli._analyses import add_model, add_out, positive
+from mmwxsod.cli._models import open_predictor
 from mmwxsod.taxonomy import WEATHERS
 
 
@@ -30,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
 
     pairs = sample(pair_by_stem(args.images, args.masks), args.limit, args.seed)
     refuse_overwrite(args.out, args.images, args.masks)
-    predictor = predictor_of(args)
+    predictor = open_predictor(args)
     from mmwxsod.analysis.severity import score_severities, write_severity
 
     scores = score_severities(predictor, pairs, args.weathers, args.severities, args.seed)

@@ -8,7 +8,6 @@ from timm.layers import BatchNormAct2d
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from mmwxsod.deploy.packed_linear import PackedLinear
 from mmwxsod.models.layers.cnr import LevelBatchNorm
 from mmwxsod.models.probe import probe_image
 from mmwxsod.models.wfanet import WFANet
@@ -33,9 +32,6 @@ def fold(model: WFANet, dtype: torch.dtype = torch.float32) -> WFANet:
             conv.weight, conv.bias, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
         )
         _replace(model, name, norm.act if isinstance(norm, BatchNormAct2d) else nn.Identity())
-    for name, module in list(model.named_modules()):
-        if type(module) is nn.Linear:
-            _replace(model, name, PackedLinear(module))
     # Norms take half-precision inputs with fp32 statistics, which keeps a small variance around a large mean.
     exact = (nn.modules.batchnorm._BatchNorm, LevelBatchNorm, type(model.data_preprocessor))
     for module in model.modules():

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from mmwxsod import __version__
-from mmwxsod.checkpoint.formats import locate
 from mmwxsod.checkpoint.loading import load_model
+from mmwxsod.checkpoint.sources import locate
 from mmwxsod.deploy.network import SaliencyNetwork
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.synthesis.scenes import draw_scene
@@ -23,16 +23,26 @@ _USE_DYNAMO = torch.__version__ >= "2.6"  # torch's version compares as a versio
 
 
 def export_onnx(
-    model: PathLike, target: PathLike, size: Sequence[int] | None = None, backbones: PathLike | None = None
+    model: PathLike,
+    target: PathLike,
+    size: Sequence[int] | None = None,
+    backbones: PathLike | None = None,
+    int8_photos: PathLike | None = None,
 ) -> float:
-    """Write `SaliencyNetwork` in fp32, for any batch of (H, W) `size`. Returns its largest difference from torch."""
+    """Write `SaliencyNetwork` for any batch of (H, W) `size`, in fp32. Returns its largest difference from torch.
+
+    With a folder of `int8_photos`, it is then quantised, and the result is the mean difference of its maps from fp32's.
+    """
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise MMWXSODError("Exporting needs ONNX: run `pip install onnx onnxruntime onnxscript`.")
     import onnx
 
+    from mmwxsod.deploy.int8_export import choose_photos, write_int8
+
     refuse_overwrite(target, locate(model))
     if Path(target).suffix != ".onnx":
         raise MMWXSODError(f"The name {target} must end in .onnx.")
+    photos = choose_photos(int8_photos) if int8_photos is not None else None
     loaded, description = load_model(model, backbones)
     size = size or description["input_size"]
     if not size or not all(side in SIDES for side in size):
@@ -52,6 +62,8 @@ def export_onnx(
         difference = _difference(partial, pixels.numpy(), expected)
         if not difference <= TOLERANCE:
             raise MMWXSODError(f"{target} was not written: under ONNX Runtime it is {difference:.1e} off torch.")
+        if photos:
+            difference = write_int8(partial, photos, (size[0], size[1]), target)
     return difference
 
 

@@ -11,6 +11,12 @@ from mmwxsod.engine.settings import bare_model, device_of, fit_loader, is_fast, 
 from mmwxsod.runtime.compiling import accelerate, repays_compiling
 from mmwxsod.runtime.precision import inference_dtype
 
+IMAGES_THAT_REPAY_CONVERTING = 200  # For OpenVINO, which takes seconds and saves a third to two thirds of each image.
+
+
+def _copy(model: Any) -> Any:
+    return copy.deepcopy(model, memo={id(model.distiller): None, id(model.accelerated): None})
+
 
 class _FastEvaluation:
     """What the two loops share."""
@@ -39,11 +45,14 @@ class _FastEvaluation:
         if reason := self._obstacle():
             self.runner.logger.info(f"Evaluating on {device} with the model as it is, because {reason}.")
             return
-        dtype = inference_dtype("auto", device)
-        folded = fold(copy.deepcopy(model, memo={id(model.distiller): None}), dtype)
-        compile = repays_compiling(device, len(self.dataloader.dataset) // self.runner.world_size)
-        model.accelerated = accelerate(lambda inputs: folded.infer(inputs.to(dtype)), compile)
+        dtype, images = inference_dtype("auto", device), len(self.dataloader.dataset) // self.runner.world_size
+        folded = fold(_copy(model), dtype)
+        model.accelerated = accelerate(lambda inputs: folded.infer(inputs.to(dtype)), repays_compiling(device, images))
         self.runner.logger.info(f"Evaluating on {device} with a folded copy of the model, in {dtype}.")
+        if device.type == "cpu" and images >= IMAGES_THAT_REPAY_CONVERTING:
+            from mmwxsod.deploy.openvino_conversion import converted_once
+
+            model.accelerated = converted_once(fold(_copy(model)), model.accelerated, self.runner.logger.info)
 
     def _obstacle(self) -> str | None:
         if not is_fast(self.runner) or self.fp16:

@@ -15,8 +15,9 @@ from mmengine.runner import EpochBasedTrainLoop, Runner
 from mmseg.registry import RUNNERS
 from torch import nn
 
-from mmwxsod.checkpoint.formats import locate, read_checkpoint
+from mmwxsod.checkpoint.formats import read_checkpoint
 from mmwxsod.checkpoint.loading import complete, load_weights
+from mmwxsod.checkpoint.sources import locate
 from mmwxsod.engine.distributed import check_gpus, distribute
 from mmwxsod.engine.optimizers import adapt_state, fuse_adam, merge_groups
 from mmwxsod.engine.resuming import check_resumable, schedule_of_this_run
@@ -24,7 +25,6 @@ from mmwxsod.engine.saving import save_checkpoint, saved_steps
 from mmwxsod.engine.settings import bare_model, is_fast
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.models.backbones.timm_backbone import TimmBackbone
-from mmwxsod.runtime.allocator import keep_freed_memory
 from mmwxsod.runtime.users_code import users_code
 from mmwxsod.utils.locks import locked
 
@@ -48,10 +48,6 @@ class WXSODRunner(Runner):
         check_gpus()
         if self.distributed and get_device() in ("cpu", "mps") and not torch.distributed.is_initialized():
             torch.distributed.init_process_group("gloo")  # mmengine's own set-up assumes a GPU.
-        if not is_fast(self):
-            torch.backends.cudnn.allow_tf32 = False  # On by default, and not fp32.
-        elif not torch.cuda.is_available():
-            keep_freed_memory()
         super().setup_env(env_cfg)
 
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:

@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from mmwxsod.runtime.allocator import keep_freed_memory
 from mmwxsod.runtime.graphs import Function, Graphed
 
 # Compiling takes a minute for inference and three for training. It saves about 0.5 and 2 ms an image on a large GPU.
@@ -42,12 +41,4 @@ def compiled_once(function: Function, finish: Callable[[Any], dict[str, Tensor]]
 
 def accelerate(function: Function, compile: bool = False, replay: bool = True) -> Function:
     """An inference function without gradients. With `replay` it is a graph on CUDA, which runs none of its Python."""
-    graphed = Graphed(compiled_once(function) if compile else function) if replay else function
-
-    @torch.no_grad()
-    def run(*tensors: Tensor) -> dict[str, Tensor]:
-        if tensors[0].is_cpu:
-            keep_freed_memory()
-        return graphed(*tensors)
-
-    return run
+    return torch.no_grad()(Graphed(compiled_once(function) if compile else function) if replay else function)

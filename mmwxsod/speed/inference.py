@@ -7,6 +7,8 @@ import torch
 
 from mmwxsod.apis.config import build_model, load_config
 from mmwxsod.deploy.network import SaliencyNetwork
+from mmwxsod.deploy.openvino_conversion import convert_model
+from mmwxsod.deploy.openvino_runtime import as_backend
 from mmwxsod.models.wfanet import WFANet
 from mmwxsod.runtime.compiling import accelerate
 from mmwxsod.runtime.precision import default_device, inference_dtype
@@ -36,13 +38,16 @@ def time_model(name: str, batch: int, quick: bool, precision: str = "auto", comp
     theirs()
 
     dtype = inference_dtype(precision, device)
-    network = accelerate(SaliencyNetwork(build_model(load_config(name)), dtype).to(device), compile)
-    pixels = torch.randint(256, (batch, 384, 384, 3), dtype=torch.uint8, device=device)
+    model, pixels = build_model(load_config(name)), torch.randint(256, (batch, 384, 384, 3), dtype=torch.uint8)
+    if device.type == "cpu":
+        network = partial(as_backend(convert_model(model, (384, 384), precision)).run, pixels.numpy())
+    else:
+        network = partial(accelerate(SaliencyNetwork(model, dtype).to(device), compile), pixels.to(device))
     calls = 10 if device.type == "cuda" or name == "lite" else 1  # Back to back, as in a job
 
     def ours() -> None:
         for _ in range(calls):
-            network(pixels)
+            network()
 
     peak = peak_mib(ours)
     our_seconds, their_seconds = alternate(ours, theirs, repeats=1 if quick else 5)

@@ -15,7 +15,6 @@ from mmwxsod.apis.prediction.predictor import Predictor
 from mmwxsod.checkpoint.description import describe
 from mmwxsod.checkpoint.loading import load_model
 from mmwxsod.images import encode_image, read_image, resize_image, to_levels, write_image
-from mmwxsod.runtime.compiling import accelerate
 from mmwxsod.runtime.precision import default_device
 from mmwxsod.speed.long_form import long_form
 from mmwxsod.speed.timing import Row, alternate, run_python
@@ -36,9 +35,11 @@ def run(quick: bool) -> Iterator[Row]:
         torch.save({"state_dict": build_model(config).state_dict(), "meta": {"mmwxsod": describe(config)}}, paper)
         yield from _folder("wfanet", paper, photos if on_gpu else photos[: len(photos) // 4], folder, quick)
 
-        one = partial(run_python, "-m", "mmwxsod", "predict", photos[0], "-o", folder / "one", "--model", "lite")
+        model = "lite" if quick else "small"
+        Predictor(model)  # On a CPU, the first use converts it.
+        one = partial(run_python, "-m", "mmwxsod", "predict", photos[0], "-o", folder / "one", "--model", model)
         (seconds,) = alternate(one, repeats=1 if quick or on_gpu else 3)
-        yield Row(f"One photo, command to file, lite ({seconds:.2f} s)", "runs/s", 1 / seconds, None, "")
+        yield Row(f"One photo, command to file, {model} ({seconds:.2f} s)", "runs/s", 1 / seconds, None, "")
         (seconds,) = alternate(partial(run_python, "-m", "mmwxsod", "--help"), repeats=3)
         yield Row(f"--help ({seconds:.2f} s)", "runs/s", 1 / seconds, None, "")
 
@@ -46,9 +47,8 @@ def run(quick: bool) -> Iterator[Row]:
 def _folder(name: str, model: PathLike, photos: list[Path], folder: Path, quick: bool) -> Iterator[Row]:
     predictor = Predictor(model)
     assert predictor.input_size is not None
-    size, batch, device = predictor.input_size, predictor.batch_size, predictor.device
-    network = accelerate(predictor.network)
-    pixels = torch.from_numpy(np.stack([resize_image(read_image(path), size) for path in photos[:batch]])).to(device)
+    size, batch, device = predictor.input_size, predictor.backend.batch_size, default_device()
+    pixels = np.stack([resize_image(read_image(path), size) for path in photos[:batch]])
     plain_model, few = long_form(load_model(model).model).to(device), photos[: 2 if batch == 1 else 20]
 
     def job(paths: list[Path]) -> None:
@@ -56,7 +56,7 @@ def _folder(name: str, model: PathLike, photos: list[Path], folder: Path, quick:
 
     def bare(images: int) -> None:
         for _ in range(images // batch):
-            network(pixels)
+            predictor.backend.run(pixels)
 
     @torch.no_grad()
     def plain(paths: list[Path]) -> None:

@@ -17,9 +17,10 @@ from mmwxsod import Predictor
 from mmwxsod.apis import run
 from mmwxsod.apis.config import build_model, load_config
 from mmwxsod.checkpoint.description import describe
-from mmwxsod.checkpoint.formats import locate, read_checkpoint, write_checkpoint
+from mmwxsod.checkpoint.formats import read_checkpoint, write_checkpoint
 from mmwxsod.checkpoint.loading import load_model, load_weights
 from mmwxsod.checkpoint.publish import published_names
+from mmwxsod.checkpoint.sources import locate
 from mmwxsod.cli import main
 from mmwxsod.errors import MMWXSODError
 

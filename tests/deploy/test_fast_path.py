@@ -1,4 +1,3 @@
-import copy
 import os
 import platform
 import subprocess
@@ -10,8 +9,6 @@ from torch import nn
 
 from mmwxsod.apis.config import build_model, load_config
 from mmwxsod.deploy.fold import fold
-from mmwxsod.deploy.packed_linear import PackedLinear
-from mmwxsod.models.layers.cnr import CNR
 from mmwxsod.runtime.compiling import compiled_once
 from mmwxsod.runtime.graphs import Graphed
 from mmwxsod.runtime.transfer import to_host
@@ -40,29 +37,12 @@ def test_folding_leaves_a_convolution_that_has_another_reader():
     torch.testing.assert_close(fold(model).backbone(x), expected)
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.03)])
-@torch.no_grad()
-def test_weights_packed_for_one_shape_serve_any_other(dtype, tolerance):
-    torch.manual_seed(0)
-    linear, unbiased, cnr = nn.Linear(40, 24), nn.Linear(40, 1, bias=False), CNR(3, 20, stride=2).eval()
-    rows = [torch.randn(1, 40), torch.randn(2, 300, 40), torch.randn(2, 40, 5, 7).permute(0, 2, 3, 1)]
-    images = [torch.randn(1, 3, 64, 64), torch.randn(3, 9, 31, 3).permute(0, 3, 1, 2), torch.randn(1, 3, 1, 1)]
-    for plain, rewrite, inputs in (
-        (linear, PackedLinear, rows),
-        (unbiased, PackedLinear, rows),
-        (cnr, CNR.fused, images),
-    ):
-        fast = rewrite(copy.deepcopy(plain)).to(dtype, memory_format=torch.channels_last)
-        for x in inputs:
-            torch.testing.assert_close(fast(x.to(dtype)).float(), plain(x), atol=tolerance, rtol=0)
-
-
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="tunes glibc")
 @pytest.mark.parametrize("own", [{}, {"MALLOC_TRIM_THRESHOLD_": "0"}])
 def test_freed_memory_is_reused_unless_the_user_has_tuned_malloc(own):
     program = """
 import resource
-from mmwxsod.runtime.allocator import keep_freed_memory
+from mmwxsod.cli._allocator import keep_freed_memory
 keep_freed_memory()
 for _ in range(3):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt

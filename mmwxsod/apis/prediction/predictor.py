@@ -2,29 +2,27 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
-from typing import NamedTuple, TypeVar, overload
+from typing import TYPE_CHECKING, NamedTuple, TypeVar, overload
 
 import cv2
 import numpy as np
-import torch
 from PIL import Image
 
-from mmwxsod import plugin  # noqa: F401
-from mmwxsod.apis.prediction.batches import BatchRunner, Outputs, choose_device
-from mmwxsod.checkpoint.formats import locate
-from mmwxsod.checkpoint.loading import load_model
-from mmwxsod.deploy.network import SaliencyNetwork
+from mmwxsod.deploy.backend import Backend, Outputs
+from mmwxsod.deploy.backends import open_backend
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.images import image_size, read_image, resize_image
-from mmwxsod.runtime.precision import inference_dtype
 from mmwxsod.utils.files import PathLike
 from mmwxsod.utils.overlap import Budget, ahead, batched
 from mmwxsod.utils.workers import DEFAULT_WORKERS
+
+if TYPE_CHECKING:
+    import torch
 
 Photo = PathLike | Image.Image | np.ndarray
 _PHOTO_TYPES = (str, os.PathLike, Image.Image, np.ndarray)
@@ -78,14 +76,15 @@ class _Input(NamedTuple):
 class Predictor:
     """Finds the salient objects and the weather in photos. Threads may share one.
 
-    `model` is lite, small, base or a checkpoint file. `precision` is auto, for the fastest on the device, or fp32, bf16
-    or fp16. `backbones` is a folder with the frozen backbone of a compact file, in place of the hub.
+    `model` is lite, small, base, a checkpoint, an .onnx file that mmwxsod exported, or a `Backend` of your own.
+    `precision` is auto, for the fastest on the device, or fp32, bf16 or fp16. `backbones` is a folder with the frozen
+    backbone of a compact file, in place of the hub.
     """
 
     def __init__(
         self,
-        model: PathLike = "small",
-        device: str | torch.device | None = None,
+        model: PathLike | Backend = "small",
+        device: "str | torch.device | None" = None,
         precision: str = "auto",
         *,
         batch_size: int | None = None,
@@ -94,21 +93,11 @@ class Predictor:
     ) -> None:
         if any(number is not None and number < 1 for number in (batch_size, workers)):
             raise MMWXSODError("The batch size and the number of workers must be at least 1.")
-        self.device = choose_device(device, int(os.environ.get("LOCAL_RANK", 0)))
-        self.dtype, self.workers = inference_dtype(precision, self.device), workers or DEFAULT_WORKERS
-        network, description = load_model(model, backbones)
-        size, weights = description["input_size"], locate(model).stat()
-        self.identity = (weights.st_size, weights.st_mtime_ns, precision)  # tells a resumed job whose results it found
-        self.input_size = (size[0], size[1]) if size else None
-        self._bounds = description["input_bounds"]
-        # On a CPU, a batch only pushes the activations out of the cache.
-        self.batch_size = (batch_size or (1 if self.device.type == "cpu" else 32)) if size else 1
-        self.network = SaliencyNetwork(network, self.dtype)
-        self.weathers = self.network.weathers  # the classes that it names
-        self._runner = BatchRunner(self.network, self.device, self.batch_size)
+        backend = model if isinstance(model, Backend) else open_backend(model, device, precision, batch_size, backbones)
+        self.backend, self.identity, self.workers = backend, backend.identity, workers or DEFAULT_WORKERS
+        self.input_size = (backend.input_size[0], backend.input_size[1]) if backend.input_size else None
+        self.weathers = tuple(backend.weathers)  # the classes that it names
         self._budget = Budget(PIXELS_AT_WORK)
-        # glibc keeps freed blocks under 32 MiB for each thread, so every reader would go on holding a photo's worth.
-        Image.core.set_block_size(max(Image.core.get_block_size(), 64 * 2**20))
 
     @overload
     def __call__(self, photos: Photo) -> Prediction: ...
@@ -119,7 +108,7 @@ class Predictor:
         if not isinstance(photos, _PHOTO_TYPES):
             return list(self.stream(photos))
         prepared = self._prepare(_checked(photos), keep=False)
-        return _prediction(prepared, self._runner.start([prepared.pixels])(), 0, self.weathers)
+        return _prediction(prepared, self.backend.run(prepared.pixels[None]), 0, self.weathers)
 
     def stream(self, photos: Iterable[Photo]) -> Iterator[Prediction]:
         """The predictions in order, for any number of photos. It reads a few batches ahead."""
@@ -138,18 +127,18 @@ class Predictor:
         """
         if isinstance(photos, _PHOTO_TYPES):
             raise TypeError("This takes a list or another iterable of photos. For one photo, call the predictor.")
-        self._runner.expect(len(photos) if isinstance(photos, Sized) else 0)
+        self.backend.expect(len(photos) if isinstance(photos, Sized) else 0)
         indices = count()
 
         def read(batch: list[PathLike | np.ndarray]) -> list[Future[_Input]]:
             return [readers.submit(self._prepare, photo, with_photos) for photo in batch]
 
-        def start(batch: list[Future[_Input]]) -> tuple[list[Future[_Input]], Callable[[], Outputs]]:
+        def start(batch: list[Future[_Input]]) -> tuple[list[Future[_Input]], Outputs]:
             images = [future.result().pixels for future in batch if not future.exception()]
-            return batch, self._runner.start(images) if images else dict
+            return batch, self.backend.run(np.stack(images)) if images else {}
 
-        def hand_out(batch: list[Future[_Input]], wait: Callable[[], Outputs]) -> list[Future[Result]]:
-            outputs, rows = wait(), count()
+        def hand_out(batch: list[Future[_Input]], pending: Outputs) -> list[Future[Result]]:
+            outputs, rows = dict(pending), count()
             return [
                 finishers.submit(finish_one, next(indices), future, outputs, -1 if future.exception() else next(rows))
                 for future in batch
@@ -161,9 +150,9 @@ class Predictor:
                 photo = _array(prepared.photo) if with_photos else None
                 return finish(index, _prediction(prepared, outputs, row, self.weathers), photo)
 
-        # Threads suffice, because the codecs, OpenCV and torch all release the GIL.
+        # Threads suffice, because the codecs, OpenCV and the back ends all release the GIL.
         with ThreadPoolExecutor(self.workers) as readers, ThreadPoolExecutor(self.workers) as finishers:
-            batches = batched(map(_checked, photos), self.batch_size, _pixels_held, PIXELS_IN_A_BATCH)
+            batches = batched(map(_checked, photos), self.backend.batch_size, _pixels_held, PIXELS_IN_A_BATCH)
             reading = ahead(map(read, batches), 2)
             running = ahead(map(start, reading), 1)  # The GPU has its next batch before the last one is waited for.
             for futures in ahead((hand_out(*batch) for batch in running), 1):
@@ -174,7 +163,7 @@ class Predictor:
         with self._budget.take(pixels):
             array = _array(photo)
             size = array.shape[0], array.shape[1]
-            resized = resize_image(array, self.input_size or _own_size(size, self._bounds))
+            resized = resize_image(array, self.input_size or _own_size(size, self.backend.input_bounds))
             return _Input(array if keep and pixels <= PIXELS_TO_KEEP else photo, size, resized)
 
 
@@ -197,7 +186,7 @@ def _pixels_held(photo: PathLike | np.ndarray) -> int:
     return photo.size // 3 if isinstance(photo, np.ndarray) else 0
 
 
-def _own_size(size: tuple[int, int], bounds: list[int] | None) -> tuple[int, int]:
+def _own_size(size: tuple[int, int], bounds: Sequence[int] | None) -> tuple[int, int]:
     """A photo's shape, fitted to the long and short sides in `bounds`, or else within what a network can take."""
     scale = min(math.sqrt(PIXELS_UNRESIZED / math.prod(size)), 1)
     if bounds:

@@ -11,8 +11,7 @@ from mmseg.registry import MODELS
 from torch import Tensor, nn
 
 from mmwxsod.errors import MMWXSODError
-
-FOLDER_VARIABLE = "MMWXSOD_BACKBONES"
+from mmwxsod.zoo import FOLDER_VARIABLE
 
 
 @MODELS.register_module()

@@ -1,16 +1,11 @@
 """A convolution, BatchNorm and activation as inference runs them: folded, and with a ReLU in the same kernel."""
 
-from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.fusion import fuse_conv_bn_weights
-
-from mmwxsod.models.layers.onednn import suits_onednn
-
-WIDEST_FAST_PADDING = 6  # of oneDNN's depthwise kernel, left and right. Its fallback is up to 8 times slower.
 
 
 class FoldedConv(nn.Module):
@@ -23,26 +18,13 @@ class FoldedConv(nn.Module):
             conv.weight, conv.bias, mean, var, norm.eps, norm.weight, norm.bias
         )
         self.act = nn.ReLU(inplace=True) if act is None else act
-        self.packed: Tensor | None = None
 
     def forward(self, x: Tensor) -> Tensor:
         # In eager mode the bias and the ReLU would each be a pass over the map. A compiler merges them itself.
         geometry, is_relu = (self.stride, self.padding, self.dilation, self.groups), type(self.act) is nn.ReLU
-        if suits_onednn(x):
-            return self._with_packed_weights(x, is_relu)
         is_eager_cudnn = (
             x.is_cuda and torch.version.cuda and not (torch.is_grad_enabled() or torch._dynamo.is_compiling())
         )
         if is_eager_cudnn and is_relu and geometry[2:] == ((1, 1), 1):
             return torch.cudnn_convolution_relu(x, self.weight, self.bias, *geometry)
         return self.act(F.conv2d(x, self.weight, self.bias, *geometry))
-
-    def _with_packed_weights(self, x: Tensor, is_relu: bool) -> Tensor:
-        top, left = self.padding
-        if self.groups > 1 and left > WIDEST_FAST_PADDING:
-            x, left = F.pad(x, (left, left)), 0
-        geometry = (top, left), self.stride, self.dilation, self.groups
-        if self.packed is None:
-            self.packed = torch.ops.mkldnn._reorder_convolution_weight(self.weight, *geometry, x.shape)
-        convolve = partial(torch.ops.mkldnn._convolution_pointwise, x, self.packed, self.bias, *geometry)
-        return convolve("relu", [], "") if is_relu else self.act(convolve("none", [], ""))

@@ -1,19 +1,36 @@
-"""Running the network on batches, without waiting for a GPU until the outputs are needed."""
+"""Running a network in torch, without waiting for a GPU until the outputs are read."""
 
+import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 
 import numpy as np
 import torch
+from torch import nn
 
+from mmwxsod.checkpoint.description import Description
+from mmwxsod.deploy.backend import Backend, Outputs
 from mmwxsod.deploy.network import SaliencyNetwork
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.runtime.compiling import accelerate, repays_compiling
-from mmwxsod.runtime.precision import default_device
-from mmwxsod.runtime.transfer import to_device, to_host
+from mmwxsod.runtime.precision import choose_device, inference_dtype
+from mmwxsod.runtime.transfer import PendingCopy, to_device, to_host
 
-Outputs = dict[str, np.ndarray]
+
+def torch_backend(
+    model: nn.Module,
+    description: Description,
+    device: str | torch.device | None,
+    precision: str,
+    batch_size: int | None,
+) -> Backend:
+    device = choose_device(device, int(os.environ.get("LOCAL_RANK", 0)))
+    network, size = SaliencyNetwork(model, inference_dtype(precision, device)), description["input_size"]
+    # On a CPU, a batch only pushes the activations out of the cache.
+    batch_size = (batch_size or (1 if device.type == "cpu" else 32)) if size else 1
+    run, name = BatchRunner(network, device, batch_size), f"torch on {device}, {str(network.dtype).split('.')[1]}"
+    return Backend(run, size, network.weathers, description["input_bounds"], batch_size, name, expect=run.expect)
 
 
 class BatchRunner:
@@ -29,8 +46,7 @@ class BatchRunner:
         if self.network.is_folded and not self._is_compiled and repays_compiling(self.device, images):
             self._forward, self._is_compiled = accelerate(self.network, compile=True), True
 
-    def start(self, images: Sequence[np.ndarray]) -> Callable[[], Outputs]:
-        """Queue RGB uint8 images of one size. The result waits for the outputs, whose first rows are theirs."""
+    def __call__(self, images: np.ndarray) -> Outputs:
         on_gpu = self.device.type == "cuda"
         # Each shape takes a graph of its own, so short batches are padded to a few. Rows never affect each other.
         rows = (
@@ -47,24 +63,25 @@ class BatchRunner:
         ):
             # torch caches pinned blocks, and reuses none before its copy has ended.
             staged = torch.empty(rows, *images[0].shape, dtype=torch.uint8, pin_memory=on_gpu)
-            np.stack(images, out=staged.numpy()[: len(images)])
+            staged.numpy()[: len(images)] = images
             try:
                 outputs = self._forward(to_device(staged, self.device))
             except torch.cuda.OutOfMemoryError as error:
                 raise MMWXSODError(f"{self.device} has no memory for {rows} images. Lower the batch size.") from error
-            pending_copy = to_host(outputs)
-        return lambda: {name: output.numpy() for name, output in pending_copy().items()}
+            return _PendingOutputs(to_host(outputs), len(images))
 
 
-def choose_device(device: str | torch.device | None, local_rank: int = 0) -> torch.device:
-    """By default a GPU if there is one, and under torchrun this process's own."""
-    try:
-        chosen = torch.device(device or default_device())
-    except RuntimeError as error:
-        raise MMWXSODError(f"The device is cpu, cuda or cuda:N, not {device!r}.") from error
-    if chosen.type != "cuda":
-        return chosen
-    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    if (chosen.index or 0) >= gpus:
-        raise MMWXSODError(f"There is no {chosen}: torch sees {gpus} GPUs.")
-    return torch.device("cuda", local_rank % gpus if chosen.index is None else chosen.index)
+class _PendingOutputs(Mapping[str, np.ndarray]):
+    """The first `rows` of outputs that are on their way from the device. Reading them waits."""
+
+    def __init__(self, copy: PendingCopy, rows: int) -> None:
+        self._copy, self._rows = copy, rows
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._copy()[name].numpy()[: self._rows]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._copy())
+
+    def __len__(self) -> int:
+        return len(self._copy())
