@@ -5,8 +5,7 @@ from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 
-from mmwxsod.cli._models import add_model_arguments
-from mmwxsod.cli._startup import import_plugin
+from mmwxsod.cli._models import add_model_arguments, open_predictor
 from mmwxsod.errors import MMWXSODError
 
 
@@ -20,13 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not all(map(find_spec, ("fastapi", "python_multipart", "uvicorn"))):
         raise MMWXSODError("The page needs a web server: run `pip install 'fastapi>=0.170' python-multipart uvicorn`.")
-    import_plugin(args)
-    from mmwxsod.apis.prediction.predictor import Predictor
     from mmwxsod.cli._page.chooser import Chooser
     from mmwxsod.cli._page.server import Server
 
-    load = partial(Predictor, device=args.device, precision=args.precision, backbones=args.backbones)
-    server = Server(Chooser(args.model, load), args.host, args.port)
+    chooser = Chooser(args.model, partial(open_predictor, args))
+    chooser.get(None)  # A wrong --model is named here, and the first visitor need not wait.
+    server = Server(chooser, args.host, args.port)
     print(f"The page is at {server.url} until Ctrl-C.", flush=True)
     with suppress(KeyboardInterrupt):
         server.run()

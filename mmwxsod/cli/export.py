@@ -24,9 +24,7 @@ def run(args: argparse.Namespace) -> int:
 
     difference = export_onnx(args.model, args.out, args.size, args.backbones, args.int8)
     if args.int8 is not None:
-        print(
-            f"Wrote {args.out}. On the photos held out, its maps differ from fp32's by {difference:.1%} of the object."
-        )
+        print(f"Wrote {args.out}. On photos held out, its maps differ from fp32's by {difference:.1%} of the object.")
     else:
         print(f"Wrote {args.out}. Under ONNX Runtime, its outputs are within {difference:.0e} of torch's.")
     return 0

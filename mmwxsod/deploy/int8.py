@@ -91,7 +91,7 @@ def _rewrite(graph: onnx.GraphProto, layer: Layer, lows: np.ndarray, highs: np.n
     low, high = (
         min(lows.min(1).mean(), 0),
         max(highs.max(1).mean(), 0),
-    )  # The mean photo's range: one outlier is clipped.
+    )  # A mean, so that one outlier is clipped.
     step = np.float32(max(high - low, 1e-6) / 255)
     grid = constant("step", np.array(step)), constant("zero", np.array(round(-low / step), np.uint8))
     node.input[0] = apply("DequantizeLinear", apply("QuantizeLinear", x, *grid), *grid)

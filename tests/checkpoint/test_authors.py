@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+from mmwxsod import Predictor
 from mmwxsod.apis.config import build_model, load_config
 from mmwxsod.checkpoint.formats import read_checkpoint
 from mmwxsod.checkpoint.loading import load_model, load_weights
@@ -35,7 +36,10 @@ def test_outputs_and_losses_match(shared, folder):
     ours |= model.decode_head.map_losses(logits["seg"][:, 1:], masks)
     for name in expected:
         np.testing.assert_allclose(ours[name], expected[name], atol=2e-5, rtol=0, err_msg=name)
-    np.testing.assert_allclose(SaliencyNetwork(model)(pixels)["saliency"][0], expected["saliency"], atol=2e-5, rtol=0)
+    predictor = Predictor(folder / "ours.pth", "cpu", "fp32")
+    assert predictor.backend.name == "OpenVINO, f32"
+    for saliency in SaliencyNetwork(model)(pixels)["saliency"][0], predictor(pixels[0].numpy()).saliency:
+        np.testing.assert_allclose(saliency, expected["saliency"], atol=2e-5, rtol=0)
 
 
 def test_it_fits_the_release_config_too(folder):

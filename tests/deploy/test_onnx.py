@@ -26,6 +26,10 @@ def test_onnx_runtime_agrees_with_the_predictor_at_another_batch(tiny, tmp_path)
         np.testing.assert_allclose(saliency, expected.saliency, atol=2e-4)
         assert dict(zip(weathers, weather, strict=True)) == pytest.approx(expected.weather_scores, abs=2e-4)
         assert severity == pytest.approx(expected.severity, abs=2e-4)
+    ours, exported = (mmwxsod.Predictor(model, "cpu", "fp32")(photos[0]) for model in (tiny, path))
+    np.testing.assert_allclose(exported.saliency, ours.saliency, atol=2e-4)
+    assert exported.weather_scores == pytest.approx(ours.weather_scores, abs=2e-4)
+    assert exported.severity == pytest.approx(ours.severity, abs=2e-4)
     assert list(tmp_path.iterdir()) == [path] and str(Path(mmwxsod.__file__).parent).encode() not in path.read_bytes()
 
 

@@ -17,6 +17,7 @@ from mmwxsod.apis.config import load_config
 from mmwxsod.apis.prediction import predictor as module
 from mmwxsod.checkpoint.formats import read_checkpoint, write_checkpoint
 from mmwxsod.checkpoint.loading import load_model
+from mmwxsod.deploy.backend import Backend
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.images import write_image
 from mmwxsod.taxonomy import WEATHERS
@@ -125,6 +126,15 @@ def test_a_model_with_no_input_size_or_weather(tiny, photos, tmp_path):
     tiniest, usual = Predictor(tmp_path / "plain.pth", batch_size=4)([photos[0][:1, :1], photos[3]])
     assert tiniest.saliency.shape == (1, 1) and usual.network_saliency.shape == photos[3].shape[:2]
     assert usual.weather is usual.weather_scores is usual.severity is None
+
+
+def test_a_plain_function_serves_as_the_network_and_the_box_is_in_the_photos_pixels():
+    predictor = Predictor(Backend(lambda pixels: {"saliency": pixels[..., 0] / np.float32(255)}, (50, 100)))
+    photo = np.zeros((200, 200, 3), np.uint8)
+    assert (predictor(photo).box, predictor(photo).area) == (None, 0)
+    photo[40:120, 150:] = 255
+    (prediction,) = predictor([photo])
+    assert prediction.box == (150, 40, 200, 120) and prediction.area == pytest.approx(0.1)
 
 
 def test_wrong_arguments_are_named(tiny, predictor):
