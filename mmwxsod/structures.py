@@ -100,7 +100,7 @@ def saliency_collate(items: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 def foreground_logit(seg_logits: Tensor, dim: int = 1) -> Tensor:
     """z, such that sigmoid(z) is the saliency, from one channel or two. The channel dimension goes."""
-    channels = seg_logits.unbind(dim)
+    channels = [seg_logits.select(dim, index) for index in range(seg_logits.shape[dim])]  # OpenVINO's split is slow.
     if len(channels) > 2:
         raise MMWXSODError(f"Saliency needs a head with num_classes=2, and this one has {len(channels)} channels.")
     return channels[1] - channels[0] if len(channels) == 2 else channels[0]

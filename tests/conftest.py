@@ -11,6 +11,7 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Tests start several processes on few cores.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Tests import ONNX Runtime themselves, as an oracle.
 
 NARROW = "wfanet_narrow_1xb16-5e_demo-96x96"
 SHORT = ["train_cfg.max_epochs=2", "train_dataloader.batch_size=4", "default_hooks.checkpoint.max_keep_ckpts=-1"]

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import helper, numpy_helper
+
+from mmwxsod.deploy.onnx_runtime import session_of
 
 NARROWEST = 64  # channels, in and out
 LARGEST_WEIGHT = 127
@@ -59,7 +60,7 @@ def _ranges(model: onnx.ModelProto, layers: list[Layer], pixels: np.ndarray) -> 
     names = list(dict.fromkeys(layer.node.input[0] for layer in layers))
     probed = copy.deepcopy(model)
     probed.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-    session = onnxruntime.InferenceSession(probed.SerializeToString(), providers=["CPUExecutionProvider"])
+    session = session_of(probed)
     ranges: list[list[np.ndarray]] = [[] for _ in layers]
     for photo in pixels:
         values = dict(zip(names, session.run(names, {"pixels": photo[None]}), strict=True))

@@ -38,6 +38,7 @@ def export_onnx(
     import onnx
 
     from mmwxsod.deploy.int8_export import choose_photos, write_int8
+    from mmwxsod.deploy.onnx_runtime import session_of
 
     refuse_overwrite(target, locate(model))
     if Path(target).suffix != ".onnx":
@@ -59,7 +60,7 @@ def export_onnx(
             node.ClearField("doc_string")
         onnx.helper.set_model_props(proto, {"mmwxsod": __version__, "weathers": json.dumps(network.weathers)})
         onnx.save(proto, partial)
-        difference = _difference(partial, pixels.numpy(), expected)
+        difference = _difference(session_of(proto), pixels.numpy(), expected)
         if not difference <= TOLERANCE:
             raise MMWXSODError(f"{target} was not written: under ONNX Runtime it is {difference:.1e} off torch.")
         if photos:
@@ -79,11 +80,8 @@ def _convert(network: SaliencyNetwork, example: torch.Tensor, outputs: list[str]
         raise MMWXSODError(f"torch cannot export this model at this size: {error}") from error
 
 
-def _difference(path: Path, pixels: np.ndarray, expected: dict[str, np.ndarray]) -> float:
+def _difference(session: Any, pixels: np.ndarray, expected: dict[str, np.ndarray]) -> float:
     """At batches of one and of all, neither of which the exporter saw."""
-    import onnxruntime
-
-    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     differences = [
         np.abs(found - wanted[:count]).max()
         for count in (1, len(pixels))

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -80,6 +84,14 @@ def test_photos_unlike_those_held_out_are_refused(model, noise, tmp_path):
     noise[0].unlink()
     with pytest.raises(MMWXSODError, match="holds 15"):
         int8_export.choose_photos(tmp_path / "photos")
+
+
+def test_onnx_runtime_starts_no_telemetry(tmp_path):
+    """It would keep a device's id, and a queue of events to upload, in the home folder."""
+    program = "import os, mmwxsod.deploy.int8_export; assert 'ORT_DISABLE_TELEMETRY' not in os.environ"
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_", "CI"))}
+    subprocess.run([sys.executable, "-c", program], env=env | {"HOME": str(tmp_path)}, check=True)
+    assert not any(tmp_path.iterdir())
 
 
 def test_other_files_are_named(model, tmp_path):

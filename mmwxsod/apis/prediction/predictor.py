@@ -13,8 +13,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from mmwxsod.apis.prediction.backends import open_backend
 from mmwxsod.deploy.backend import Backend, Outputs
-from mmwxsod.deploy.backends import open_backend
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.images import image_size, read_image, resize_image
 from mmwxsod.utils.files import PathLike

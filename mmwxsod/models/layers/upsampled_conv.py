@@ -12,6 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from mmwxsod.models.layers.resize import interpolation_matrix
+
 
 class UpsampledConv(nn.Conv2d):
     def __init__(self, in_channels: int, out_channels: int, kernel_size: int = 3, mode: str = "bilinear") -> None:
@@ -41,8 +43,5 @@ class UpsampledConv(nn.Conv2d):
     def _interpolation(self, old: int, new: int, like: Tensor) -> Tensor:
         """(new, old * k): how much of each source position reaches each output through each tap."""
         k = self.kernel_size[0]
-        index = torch.arange(old, device=like.device)
-        identity = (index[:, None] == index).to(torch.promote_types(like.dtype, torch.float32))
-        matrix = F.interpolate(identity[None, None], (new, old), mode=self.mode, align_corners=False)[0, 0]
-        matrix = F.pad(matrix, (0, 0, k // 2, k // 2))
+        matrix = F.pad(interpolation_matrix(old, new, like, self.mode), (0, 0, k // 2, k // 2))
         return torch.stack([matrix[tap : tap + new] for tap in range(k)], dim=2).flatten(1).to(like.dtype)
