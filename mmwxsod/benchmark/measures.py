@@ -1,6 +1,7 @@
 """MAE, S, F and E of one map, as PySODMetrics 1.6.2 defines them.
 
 They all follow from one table, the pixel counts by quadrant, mask value and grey level, so the image is read once.
+Pixels that have no label are left out of it.
 """
 
 import math
@@ -10,7 +11,7 @@ import cv2
 import numpy as np
 
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.images import MASK_THRESHOLD
+from mmwxsod.images import IGNORE_INDEX, labels_of
 
 CURVES = ("precision", "recall", "f", "e")
 BETA_SQUARED = 0.3
@@ -35,16 +36,20 @@ class Measures:
 
 
 def measure(prediction: np.ndarray, mask: np.ndarray, weighted_f: bool = False) -> Measures:
-    """Measure a map against a mask, both uint8 (H, W). The foreground is `mask > 128`, or the ones of a 0/1 mask."""
+    """Measure a map against a mask, both uint8 (H, W). `labels_of` says what the mask's values mean."""
     if prediction.shape != mask.shape or mask.ndim != 2 or not mask.size or not prediction.dtype == mask.dtype == "u1":
         raise MMWXSODError(
             f"A map and its mask must be uint8 (H, W) of one size, not {prediction.dtype} {prediction.shape} "
             f"and {mask.dtype} {mask.shape}."
         )
-    foreground = mask > (0 if mask.max() == 1 else MASK_THRESHOLD)
-    quadrants = _count_quadrants(prediction, foreground.view(np.uint8))  # (4, 2, 256)
+    return measure_labels(prediction, labels_of(mask), weighted_f)
+
+
+def measure_labels(prediction: np.ndarray, labels: np.ndarray, weighted_f: bool = False) -> Measures:
+    """As `measure`, against labels of 0, 1 and IGNORE_INDEX. At least one pixel must have a label."""
+    quadrants = _count_quadrants(prediction, labels)  # (4, 2, 256)
     counts = quadrants.sum(axis=0)  # (2, 256): background, foreground.
-    pixels, area = mask.size, int(counts[1].sum())
+    pixels, area = int(counts.sum()), int(counts[1].sum())
 
     histogram = counts[0] + counts[1]
     greys = histogram.nonzero()[0]
@@ -57,7 +62,7 @@ def measure(prediction: np.ndarray, mask: np.ndarray, weighted_f: bool = False) 
 
     adaptive = 2 * float(histogram @ stretched) / pixels
     if np.abs(values - adaptive).min() < 1e-12 and adaptive > 0:  # A tie is settled by how the pixels' sum rounds.
-        adaptive = 2 * float(stretched[prediction].mean())
+        adaptive = 2 * float(stretched[prediction[labels != IGNORE_INDEX]].mean())
     # The darkest grey that passes each of the 256 thresholds, and then the adaptive one.
     first = np.empty(257, np.intp)
     first[:256] = np.trunc(stretched * 255).searchsorted(_GREYS)
@@ -67,7 +72,7 @@ def measure(prediction: np.ndarray, mask: np.ndarray, weighted_f: bool = False) 
 
     wf = None
     if weighted_f:
-        wf = _weighted_f(stretched[prediction], foreground) if area else 0.0
+        wf = _weighted_f(stretched[prediction], labels) if area else 0.0
     return Measures(
         mae=float(counts[0] @ stretched + counts[1] @ (1 - stretched)) / pixels,
         s=_structure((quadrants @ _POWERS).tolist(), low, high - low),
@@ -84,10 +89,10 @@ def f_measure(precision: np.ndarray, recall: np.ndarray) -> np.ndarray:
     return (1 + BETA_SQUARED) * precision * recall / np.maximum(BETA_SQUARED * precision + recall, 1e-30)
 
 
-def _count_quadrants(prediction: np.ndarray, foreground: np.ndarray) -> np.ndarray:
+def _count_quadrants(prediction: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """(4, 2, 256) counts by quadrant, mask value and grey. The quadrants meet just past the object's centroid."""
-    height, width = foreground.shape
-    moments = cv2.moments(foreground)
+    height, width = labels.shape
+    moments = cv2.moments((labels == 1).view(np.uint8))
     y, x = (round(moments[name] / max(moments["m00"], 1)) + 1 for name in ("m01", "m10"))
     counts = np.zeros((4, 2, 256), np.int64)
     for table, (top, bottom, left, right) in zip(
@@ -96,7 +101,7 @@ def _count_quadrants(prediction: np.ndarray, foreground: np.ndarray) -> np.ndarr
         for row in range(top, bottom, _TILE):
             for column in range(left, right, _TILE):
                 tile = np.s_[row : min(row + _TILE, bottom), column : min(column + _TILE, right)]
-                images = [foreground[tile], prediction[tile]]
+                images = [labels[tile], prediction[tile]]  # IGNORE_INDEX is beyond the range that is counted.
                 table += cv2.calcHist(images, [0, 1], None, [2, 256], [0, 2, 0, 256]).astype(np.int64)
     return counts
 
@@ -154,13 +159,13 @@ def _structure(sums: list[list[list[int]]], low: int, span: int) -> float:
     return max(0.0, (objects + regions) / 2 / (background[0] + foreground[0]))
 
 
-def _weighted_f(stretched: np.ndarray, foreground: np.ndarray) -> float:
+def _weighted_f(stretched: np.ndarray, labels: np.ndarray) -> float:
     """Margolin's weighted F, with beta = 1, of a map in 0..1 against a mask that is not empty."""
     # Slow to import. OpenCV's transform would break ties between equally near pixels another way.
     from scipy.ndimage import distance_transform_edt
 
-    background = ~foreground
-    distance, nearest = distance_transform_edt(background, return_indices=True)
+    background, foreground = labels == 0, labels == 1
+    distance, nearest = distance_transform_edt(~foreground, return_indices=True)
     error = np.abs(stretched - foreground)
     # The blur is read only inside the object, so it needs only the object's box and the kernel's reach.
     left, top, width, height = cv2.boundingRect(foreground.view(np.uint8))

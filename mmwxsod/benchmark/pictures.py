@@ -10,12 +10,14 @@ from mmwxsod.benchmark.comparison import Comparison
 from mmwxsod.benchmark.glossary import group_name
 from mmwxsod.benchmark.results import MeanResult
 from mmwxsod.images import encode_image, image_size, read_image, read_map, read_mask, resize_image
+from mmwxsod.images.labels import has_unlabelled
 from mmwxsod.taxonomy import split_stem
-from mmwxsod.utils.folders import images_by_stem, normal_stem
+from mmwxsod.utils.folders import images_by_stem, match_stems, normal_stem
 
 EXAMPLES = 8  # At least; every weather has one.
 WORST = 6
 _SIDE = 240
+_LABEL_GREYS = np.array([0, 255] + [128] * 254, np.uint8)  # A pixel with no label is grey.
 
 
 @dataclass(frozen=True)
@@ -41,14 +43,16 @@ class Pictures:
         pairs = {method: entry.pairs() for method, entry in comparison.entries.items()}
         self._masks = [mask for mask, _ in pairs[comparison.first]]
         self._maps = {method: [prediction for _, prediction in each] for method, each in pairs.items()}
-        self._photos = images_by_stem(comparison.split.photos) if comparison.split.photos else {}
+        photos = images_by_stem(comparison.split.photos) if comparison.split.photos else {}
+        self._photos = match_stems({normal_stem(mask): mask for mask in self._masks}, photos)
 
     def photo(self, index: int, side: int = _SIDE) -> np.ndarray | None:
         path = self._photos.get(normal_stem(self._masks[index]))
         return self._fitted(read_image(path), index, side) if path else None
 
     def mask(self, index: int, side: int = _SIDE) -> np.ndarray:
-        return self._fitted(read_mask(self._masks[index]), index, side)
+        mask = read_mask(self._masks[index])
+        return self._fitted(_LABEL_GREYS[mask] if has_unlabelled(mask) else mask, index, side)
 
     def map(self, method: str, index: int, side: int = _SIDE) -> np.ndarray:
         return self._fitted(read_map(self._maps[method][index]), index, side)

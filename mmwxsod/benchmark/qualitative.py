@@ -16,7 +16,7 @@ from mmwxsod.benchmark.plot_style import drawable, plot_style
 from mmwxsod.errors import MMWXSODError, name_some
 from mmwxsod.images import SUFFIXES
 from mmwxsod.taxonomy import split_stem
-from mmwxsod.utils.folders import images_by_stem
+from mmwxsod.utils.folders import images_by_stem, mask_names
 
 _SIDE = 384  # Pixels, for a picture that is an inch wide.
 _GAP = 0.04  # Inches between pictures.
@@ -25,7 +25,8 @@ _GAP = 0.04  # Inches between pictures.
 def check_chosen(chosen: Sequence[str], splits: Iterable[ScoredSplit]) -> None:
     """Stop if an image that was chosen for the figure is in no split."""
     if chosen:
-        stems = {stem for split in splits for stem in split.only or images_by_stem(split.masks)}
+        names = (split.only or mask_names(list(images_by_stem(split.masks).values())) for split in splits)
+        stems = {unicodedata.normalize("NFC", name) for each in names for name in each}
         if missing := [name for name in chosen if _stem(name) not in stems]:
             raise MMWXSODError(f"No test set has {name_some(missing)}. Its images are {name_some(sorted(stems), 3)}.")
 

@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mmwxsod.benchmark.entries import Entry, Folders, find_entries
-from mmwxsod.benchmark.measures import Measures, measure
+from mmwxsod.benchmark.measures import Measures, measure_labels
 from mmwxsod.benchmark.results import Intervals, Result
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.images import read_map, read_mask, resize_image, to_levels
+from mmwxsod.images import IGNORE_INDEX, labels_of, read_map, read_mask, resize_image, to_levels
+from mmwxsod.utils.folders import mask_names
+from mmwxsod.utils.mask_folders import survey_masks
 from mmwxsod.utils.overlap import ahead
 
 Scored = tuple[str, Measures, bool]  # An image's name, its measures, and whether its map was resized.
@@ -40,7 +42,8 @@ def score_arrays(
             if prediction is None or mask is None:
                 raise MMWXSODError(f"Maps and masks differ in number: pair {count - 1} lacks one of them.")
             name = names[count - 1] if names is not None and count <= len(names) else str(count - 1)
-            yield _score(name, _eight_bit(prediction, f"Map {name}"), _eight_bit(mask, f"Mask {name}"), weighted_f)
+            levels = _eight_bit(prediction, f"Map {name}")
+            yield _score(name, levels, labels_of(_eight_bit(mask, f"Mask {name}")), weighted_f)
         if names is not None and len(names) != count:
             raise MMWXSODError(f"There are {len(names):,} names for {count:,} maps.")
 
@@ -64,10 +67,11 @@ def score_entries(
     """Score each entry, once it is known that none lacks a map."""
     for entry in entries[1:]:
         entry.pairs()
+    ignore_255 = {masks: survey_masks(masks) for masks in dict.fromkeys(entry.split.masks for entry in entries)}
     results = {}
     for entry in entries:
         pairs = entry.pairs()
-        scored: Iterable[Scored] = _score_files(pairs, weighted_f)
+        scored: Iterable[Scored] = _score_files(pairs, ignore_255[entry.split.masks], weighted_f)
         if progress:
             from tqdm import tqdm
 
@@ -76,12 +80,19 @@ def score_entries(
     return results
 
 
-def _score_files(pairs: Sequence[tuple[Path, Path]], weighted_f: bool) -> Iterator[Scored]:
+def _score_files(pairs: Sequence[tuple[Path, Path]], ignore_255: bool, weighted_f: bool) -> Iterator[Scored]:
     """In order, and only a few batches ahead of the reader."""
+    names = mask_names([mask for mask, _ in pairs])
+
+    def score_pair(index: int) -> Scored:
+        mask, prediction = pairs[index]
+        labels = labels_of(read_mask(mask), ignore_255)
+        if labels.min() == IGNORE_INDEX:
+            raise MMWXSODError(f'{mask} is all 255, which in its folder means "no label". Remove it.')
+        return _score(names[index], read_map(prediction), labels, weighted_f)
 
     def score_batch(start: int) -> list[Scored]:
-        batch = pairs[start : start + _BATCH]
-        return [_score(mask.stem, read_map(prediction), read_mask(mask), weighted_f) for mask, prediction in batch]
+        return [score_pair(index) for index in range(len(pairs))[start : start + _BATCH]]
 
     threads = min(cv2.getNumberOfCPUs(), _MAX_THREADS)  # Unlike os.cpu_count, it respects a container's share.
     with ThreadPoolExecutor(threads) as pool:
@@ -90,10 +101,10 @@ def _score_files(pairs: Sequence[tuple[Path, Path]], weighted_f: bool) -> Iterat
             yield from future.result()
 
 
-def _score(name: str, prediction: np.ndarray, mask: np.ndarray, weighted_f: bool) -> Scored:
-    if resized := prediction.shape != mask.shape:
-        prediction = resize_image(prediction, (mask.shape[0], mask.shape[1]))
-    return name, measure(prediction, mask, weighted_f), resized
+def _score(name: str, prediction: np.ndarray, labels: np.ndarray, weighted_f: bool) -> Scored:
+    if resized := prediction.shape != labels.shape:
+        prediction = resize_image(prediction, (labels.shape[0], labels.shape[1]))
+    return name, measure_labels(prediction, labels, weighted_f), resized
 
 
 def _eight_bit(values: ArrayLike, name: str) -> np.ndarray:

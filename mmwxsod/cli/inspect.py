@@ -1,7 +1,8 @@
 """Print a dataset's statistics, and check its files.
 
 The tables are the paper's 2 and 3. The exit status is 1 if there is a fault: an unreadable file, a missing, mismatched
-or empty mask, a misspelt weather, or a photo that is in two splits.
+or empty mask, a folder of inverted masks, a misspelt weather, or a photo that is in two splits. A mask that could be
+read in two ways is listed as a doubt.
 """
 
 import argparse
@@ -33,12 +34,14 @@ def run(args: argparse.Namespace) -> int:
     Table(objects, "Object size, and number of objects", "Split", ranked=False).print()
     Table({name: split.weather for name, split in audit.splits.items()}, "Weather", "Split", ranked=False).print()
 
-    findings = audit.repeats + audit.faults
+    findings = audit.repeats + audit.doubts + audit.faults
     for kind, count in Counter(finding.kind for finding in findings).items():
         print(f"{kind}: {count:,}")
         for finding in [finding for finding in findings if finding.kind == kind][:_SHOWN]:
             print(f"  {printable(finding.message)}")
         if count > _SHOWN:
             print(f"  and {count - _SHOWN:,} more, which --json lists")
-    print(f"Faults: {len(audit.faults):,}. Repeats within a split: {len(audit.repeats):,}.")
+    print(
+        f"Faults: {len(audit.faults):,}. Doubts: {len(audit.doubts):,}. Repeats within a split: {len(audit.repeats):,}."
+    )
     return int(bool(audit.faults))

@@ -1,7 +1,8 @@
 """Score folders of saliency maps from any method.
 
-Maps and masks pair by stem, and every mask needs a map. With several splits, each PRED_DIR holds a folder for each
-split, or has one split's name in its path. Each method is tested against the next best.
+Maps and masks pair by stem, less any ending that a whole folder has, such as _sal. Every mask needs a map. With several
+splits, each PRED_DIR holds a folder for each split, or has one split's name in its path. Each method is tested against
+the next best.
 """
 
 import argparse

@@ -11,10 +11,13 @@ import numpy as np
 from mmwxsod.benchmark.object_size import SIZES, size_class
 from mmwxsod.curation.repeats import Fingerprint, check_count, fingerprint, group_repeats
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.images import check_sizes, foreground_of, read_image, read_mask
+from mmwxsod.images import UNREADABLE_SUFFIXES, check_sizes, labels_of, read_image
+from mmwxsod.images.labels import could_be_labels, has_classes, has_unlabelled, looks_inverted
+from mmwxsod.images.masks import stored_mask
 from mmwxsod.taxonomy import SPLITS, WEATHERS, split_stem
 from mmwxsod.utils.files import PathLike
-from mmwxsod.utils.folders import images_by_stem
+from mmwxsod.utils.folders import images_by_stem, list_images, match_stems, normal_stem
+from mmwxsod.utils.mask_folders import survey_masks
 from mmwxsod.utils.splits import Split, find_splits
 from mmwxsod.utils.workers import DEFAULT_WORKERS, map_files
 
@@ -44,12 +47,13 @@ class Statistics:
 
 @dataclass
 class Audit:
-    """`repeats` lie within one split. They only weigh a photo twice, so they are not `faults`."""
+    """Neither `repeats`, which only weigh a photo twice in one split, nor `doubts` on masks are `faults`."""
 
     version: int = 1
     splits: dict[str, Statistics] = field(default_factory=dict)
     faults: list[Finding] = field(default_factory=list)
     repeats: list[Finding] = field(default_factory=list)
+    doubts: list[Finding] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -57,7 +61,10 @@ class _Sample:
     split: Split
     image: Path
     mask: Path | None
+    ignore_255: bool
     faults: list[Finding] = field(default_factory=list)
+    doubts: list[Finding] = field(default_factory=list)
+    meaning_of_255: str | None = None  # "no label", or "either" where the file alone does not tell
     shape: tuple[int, ...] | None = None
     size: str | None = None
     objects: str | None = None
@@ -71,16 +78,29 @@ def audit_dataset(root: PathLike, workers: int = DEFAULT_WORKERS) -> Audit:
     for split in splits:
         try:
             images, masks = images_by_stem(split.images), images_by_stem(split.masks)
+            partners = match_stems(images, masks)
         except MMWXSODError as error:
             audit.faults.append(Finding("unusable folder", [str(split.images), str(split.masks)], str(error)))
             continue
-        samples += [_Sample(split, path, masks.pop(stem, None)) for stem, path in images.items()]
-        audit.faults += [Finding("missing image", [str(path)], f"{path} has no image.") for path in masks.values()]
+        try:
+            ignore_255 = survey_masks(split.masks)
+        except MMWXSODError as error:
+            audit.faults.append(Finding("unusable masks", [str(split.masks)], str(error)))
+            ignore_255 = False
+        samples += [_Sample(split, path, partners.get(stem), ignore_255) for stem, path in images.items()]
+        for path in sorted(set(masks.values()) - set(partners.values())):
+            audit.faults.append(_finding("missing image", path, "has no image."))
+        for path in list_images(split.images, suffixes=UNREADABLE_SUFFIXES):
+            if normal_stem(path) not in images:  # A camera may save a JPEG beside it.
+                audit.faults.append(_finding("unreadable", path, "has no decoder. Export it as JPEG, PNG or TIFF."))
     check_count(len(samples), root)
     for sample in map_files(_examine, samples, workers, "Reading images"):
         audit.faults += sample.faults
+        audit.doubts += sample.doubts
     for split in splits:
-        audit.splits[split.name] = _statistics([sample for sample in samples if sample.split is split])
+        its_samples = [sample for sample in samples if sample.split is split]
+        audit.splits[split.name] = _statistics(its_samples)
+        audit.doubts += _doubts_on_255(its_samples)
     for finding in _repeats(samples):
         (audit.faults if finding.kind == "leak" else audit.repeats).append(finding)
     return audit
@@ -107,11 +127,15 @@ def _examine(sample: _Sample) -> _Sample:
         fault("missing mask", f"{sample.image} has no mask.", sample.image)
     if Path(sample.split.name).name in SPLITS and not split_stem(sample.image.stem)[1]:
         fault("unknown weather", f"{sample.image} does not end in one of {', '.join(WEATHERS)}.", sample.image)
-    image, mask = read(read_image, sample.image), read(read_mask, sample.mask)
+    image, mask = read(read_image, sample.image), read(stored_mask, sample.mask)
     if mask is not None:
-        foreground = foreground_of(mask)
+        labels = labels_of(mask, sample.ignore_255)
+        foreground = (labels == 1).view(np.uint8)
+        sample.doubts += [_finding(kind, sample.mask, words) for kind, words in _doubts(mask, labels)]
+        if mask.max() > 1 and could_be_labels(mask):
+            sample.meaning_of_255 = "no label" if has_unlabelled(mask) else "either"
         if objects := count_objects(foreground):
-            sample.size = size_class(np.count_nonzero(foreground) / foreground.size)
+            sample.size = size_class(np.count_nonzero(foreground) / np.count_nonzero(labels <= 1))
             sample.objects = OBJECT_COUNTS[min(objects, 3) - 1]
         else:
             fault("empty mask", f"{sample.mask} has no foreground.", sample.mask)
@@ -123,6 +147,31 @@ def _examine(sample: _Sample) -> _Sample:
         except MMWXSODError as error:
             fault("size mismatch", error, sample.image, sample.mask)
     return sample
+
+
+def _finding(kind: str, path: Path | None, words: str) -> Finding:
+    return Finding(kind, [str(path)], f"{path} {words}")
+
+
+def _doubts(mask: np.ndarray, labels: np.ndarray) -> Iterator[tuple[str, str]]:
+    if (labels == 1).all():
+        yield "full mask", "is all foreground. It may be a blank page, or have no label."
+    elif looks_inverted(labels):
+        yield "object on the border", "may be inverted: its foreground surrounds its background."
+    if has_classes(mask):
+        yield "dim region", "has a region that is nearly black, as a class's number would be. It is read as background."
+    if (share := np.mean((mask > 32) & (mask < 224))) > 0.25:
+        yield "grey mask", f"is {share:.0%} grey, as a photo or a map would be. What is above 128 is its foreground."
+
+
+def _doubts_on_255(samples: list[_Sample]) -> Iterator[Finding]:
+    """Masks of 0 and 255 in a folder where others use 255 for "no label"."""
+    if any(sample.meaning_of_255 == "no label" for sample in samples):
+        for sample in samples:
+            if sample.meaning_of_255 == "either":
+                meaning = "no label" if sample.ignore_255 else "the object"
+                words = f"has 255, which is read as {meaning} here. In other masks of its folder it is no label."
+                yield _finding("ambiguous 255", sample.mask, words)
 
 
 def _statistics(samples: list[_Sample]) -> Statistics:

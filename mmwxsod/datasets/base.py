@@ -39,7 +39,7 @@ class SaliencyDataset(BaseDataset):
         super().__init__(pipeline=with_our_readers(pipeline), **kwargs)
 
     def list_samples(self) -> list[dict[str, Any]]:
-        """Each has `scene`, `img_path`, `seg_map_path` and `weather`."""
+        """Each has `scene`, `img_path`, `seg_map_path` and `weather`, and may have `survey_masks`'s `ignore_255`."""
         raise NotImplementedError
 
     def load_data_list(self) -> list[dict[str, Any]]:

@@ -11,7 +11,7 @@ from mmengine.structures import PixelData
 from mmseg.registry import TRANSFORMS
 from mmseg.structures import SegDataSample
 
-from mmwxsod.images import check_sizes, foreground_of, read_image, read_mask
+from mmwxsod.images import check_sizes, labels_of, read_image, read_mask
 from mmwxsod.structures import IGNORE_INDEX
 
 Results = dict[str, Any]
@@ -23,14 +23,14 @@ def load_image(results: Results) -> Results:
 
 
 def load_mask(results: Results) -> Results:
-    """Adds `gt_seg_map` of 0 and 1, at the original size. A photo with no mask gets IGNORE_INDEX."""
+    """Adds `gt_seg_map` at the original size: 0, 1, and IGNORE_INDEX where it has no label or there is no mask."""
     path, (height, width) = results["seg_map_path"], results["ori_shape"]
     if path is None:
         mask = np.full((height, width), IGNORE_INDEX, np.uint8)
     else:
-        mask = foreground_of(read_mask(path))
+        mask = labels_of(read_mask(path), results.get("ignore_255", False))
         check_sizes((height, width), mask.shape, results["img_path"], path)
-    return {**results, "gt_seg_map": mask, "seg_fields": ["gt_seg_map"]}
+    return {**results, "gt_seg_map": mask, "seg_fields": ["gt_seg_map"], "ignore_255": True}
 
 
 def with_our_readers(pipeline: Any) -> Any:
@@ -60,7 +60,7 @@ class PackSaliencyInputs(BaseTransform):
 
     def __init__(self, meta_keys: Sequence[str] = ()) -> None:
         geometry = ("ori_shape", "img_shape", "pad_shape", "scale_factor", "flip", "flip_direction")
-        self.meta_keys = ("img_path", "seg_map_path", *geometry, "weather", "severity", *meta_keys)
+        self.meta_keys = ("img_path", "seg_map_path", *geometry, "weather", "severity", "ignore_255", *meta_keys)
 
     def transform(self, results: Results) -> Results:
         sample = SegDataSample(metainfo={key: results[key] for key in self.meta_keys if key in results})

@@ -10,6 +10,7 @@ from mmseg.registry import TRANSFORMS
 from mmwxsod.datasets.loading import Results, load_image, load_mask
 from mmwxsod.images import resize_image
 from mmwxsod.utils.folders import pair_by_stem
+from mmwxsod.utils.mask_folders import survey_masks
 
 
 @TRANSFORMS.register_module()
@@ -34,17 +35,19 @@ class PasteHazyObject(BaseTransform):
         size: tuple[float, float] = (0.08, 0.35),
         transmission: tuple[float, float] = (0.25, 0.9),
     ) -> None:
-        self.pairs = pair_by_stem(
-            Path(data_root, data_prefix["img_path"]), Path(data_root, data_prefix["seg_map_path"])
-        )
+        images, masks = (Path(data_root, data_prefix[key]) for key in ("img_path", "seg_map_path"))
+        self.pairs, self.ignore_255 = pair_by_stem(images, masks), survey_masks(masks)
         self.prob, self.size, self.transmission = prob, size, transmission
 
     def transform(self, results: Results) -> Results:
         if np.random.rand() >= self.prob:
             return results
         image_path, mask_path = self.pairs[np.random.randint(len(self.pairs))]
-        source = load_mask(load_image({"img_path": image_path, "seg_map_path": mask_path}))
-        left, top, width, height = cv2.boundingRect(source["gt_seg_map"])
+        source = load_mask(
+            load_image({"img_path": image_path, "seg_map_path": mask_path, "ignore_255": self.ignore_255})
+        )
+        foreground = (source["gt_seg_map"] == 1).view(np.uint8)
+        left, top, width, height = cv2.boundingRect(foreground)
         if not width:
             return results
         image, mask = results["img"].copy(), results["gt_seg_map"].copy()
@@ -52,7 +55,7 @@ class PasteHazyObject(BaseTransform):
         size = max(round(height * scale), 1), max(round(width * scale), 1)
         box = np.s_[top : top + height, left : left + width]
         pixels = resize_image(source["img"][box], size).astype(np.float32)
-        alpha = resize_image(source["gt_seg_map"][box] * 255, size)[..., None] / 255
+        alpha = resize_image(foreground[box] * 255, size)[..., None] / 255
 
         y, x = np.random.randint(0, np.subtract(mask.shape, size) + 1)
         window = np.s_[y : y + size[0], x : x + size[1]]

@@ -11,7 +11,8 @@ from mmwxsod.curation.repeats import fingerprint, group_repeats
 from mmwxsod.datasets.base import SaliencyDataset
 from mmwxsod.errors import MMWXSODError, name_some
 from mmwxsod.images import read_image
-from mmwxsod.utils.folders import images_by_stem, list_images, normal_stem
+from mmwxsod.utils.folders import images_by_stem, list_images, match_stems, normal_stem
+from mmwxsod.utils.mask_folders import survey_masks
 
 
 @DATASETS.register_module()
@@ -35,13 +36,22 @@ class WeatherPhotoDataset(SaliencyDataset):
         if unknown := set(self.data_prefix) - set(self.weathers):
             raise MMWXSODError(f"There is no weather {name_some(unknown)}. They are {', '.join(self.weathers)}.")
         photos = [(path, weather) for weather, folder in self.data_prefix.items() for path in list_images(folder)]
-        masks = {stem: str(path) for stem, path in images_by_stem(self.masks).items()} if self.masks else {}
+        masks, ignore_255 = {}, False
+        if self.masks:
+            found = match_stems({normal_stem(path): path for path, _ in photos}, images_by_stem(self.masks))
+            masks, ignore_255 = {stem: str(path) for stem, path in found.items()}, survey_masks(self.masks)
         stems = Counter(normal_stem(path) for path, _ in photos)
         if shared := [stem for stem in masks if stems[stem] > 1]:
             raise MMWXSODError(f"Several photos are called {name_some(shared)}, so {self.masks} is ambiguous.")
         with ThreadPoolExecutor() as pool:
             prints = list(pool.map(lambda photo: fingerprint(read_image(photo[0]), None), photos))
         return [
-            dict(scene=path.stem, img_path=str(path), seg_map_path=masks.get(normal_stem(path)), weather=weather)
+            dict(
+                scene=path.stem,
+                img_path=str(path),
+                seg_map_path=masks.get(normal_stem(path)),
+                weather=weather,
+                ignore_255=ignore_255,
+            )
             for path, weather in (photos[group[0]] for group in group_repeats(prints))
         ]

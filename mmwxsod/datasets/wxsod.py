@@ -10,6 +10,7 @@ from mmwxsod.datasets.base import SaliencyDataset
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.taxonomy import SPLITS, split_stem
 from mmwxsod.utils.folders import pair_by_stem, wxsod_root
+from mmwxsod.utils.mask_folders import survey_masks
 
 
 @DATASETS.register_module()
@@ -49,4 +50,5 @@ class WXSODDataset(SaliencyDataset):
                 hint = f"Did you mean {close[0]}?" if close else f"The weathers are {', '.join(self.weathers)}."
                 raise MMWXSODError(f"{image} is not named <scene>_<weather>. {hint}")
             samples.append(dict(scene=scene, img_path=str(image), seg_map_path=str(mask), weather=weather))
-        return samples
+        ignore_255 = survey_masks(masks)
+        return [{**sample, "ignore_255": ignore_255} for sample in samples]

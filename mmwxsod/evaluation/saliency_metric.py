@@ -13,11 +13,11 @@ from mmengine.logging import print_log
 from mmseg.registry import METRICS
 
 from mmwxsod.benchmark.confusion import accuracies, confusion_matrix
-from mmwxsod.benchmark.measures import Measures, measure
+from mmwxsod.benchmark.measures import Measures, measure_labels
 from mmwxsod.benchmark.summary import GroupedSummary
 from mmwxsod.benchmark.tables import Table
 from mmwxsod.errors import MMWXSODError, name_some
-from mmwxsod.images import encode_image
+from mmwxsod.images import IGNORE_INDEX, encode_image, labels_of
 from mmwxsod.runtime.transfer import PendingCopy, to_host
 from mmwxsod.structures import saliency_of
 from mmwxsod.taxonomy import WEATHERS, weather_name
@@ -28,7 +28,7 @@ from mmwxsod.utils.signature import is_signed, signed_png
 class ImageResult(NamedTuple):
     """One per image, so that mmengine can drop the repeats that pad a distributed sampler."""
 
-    measures: Measures | None  # None for a photo with no mask
+    measures: Measures | None  # None for a photo with no mask, or no labelled pixel
     weather: str | None
     predicted_weather: str | None
 
@@ -137,7 +137,9 @@ class SaliencyMetric(BaseMetric):
                         f"The mask of {sample.get('img_path')} is not at its original size. In the test pipeline, put "
                         "LoadAnnotations after the resizing."
                     )
-                measures = measure(levels, mask, self.weighted_f)
+                labels = labels_of(mask, sample.get("ignore_255", False))  # A stock loader leaves a mask as 0/255.
+                if labels.min() != IGNORE_INDEX:
+                    measures = measure_labels(levels, labels, self.weighted_f)
             predicted = self.classes[int(outputs["weather"][row].argmax())] if "weather" in outputs else None
             records.append(ImageResult(measures, weather_name(sample), predicted))
         return records

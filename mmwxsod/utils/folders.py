@@ -1,14 +1,18 @@
 """Finding images in folders, and pairing them by stem."""
 
 import os
+import re
 import unicodedata
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from mmwxsod.errors import MMWXSODError, name_some
 from mmwxsod.images import SUFFIXES
-from mmwxsod.taxonomy import SPLITS
+from mmwxsod.taxonomy import SPLITS, WEATHERS, split_stem
 from mmwxsod.utils.files import PathLike
+
+_SEPARATOR = re.compile(r"[-_. ]")
 
 
 def list_images(folder: PathLike, nested: bool = False, suffixes: Collection[str] = SUFFIXES) -> list[Path]:
@@ -45,9 +49,59 @@ def images_by_stem(folder: PathLike) -> dict[str, Path]:
     return found
 
 
+def match_stems(images: dict[str, Path], partners: dict[str, Path]) -> dict[str, Path]:
+    """The partner of each image that has one, by the image's stem.
+
+    If no stem is on both sides, each side may have an ending of its own, as `cat_gt` and `cat_sal` do.
+    """
+    if same := {stem: partners[stem] for stem in images if stem in partners}:
+        return same
+    matches: dict[tuple[str, str], dict[str, Path]] = defaultdict(dict)  # by the two endings
+    for own_ending in _common_endings(list(images)):
+        for stem, path in partners.items():
+            for ending in _endings(stem):
+                if (own := stem.removesuffix(ending) + own_ending) in images:
+                    matches[own_ending, ending][own] = path
+        if matches:
+            break
+    most = max(map(len, matches.values()), default=0)
+    best = [found for found in matches.values() if len(found) == most]
+    if len(best) > 1:
+        rivals = [next(iter(found.values())) for found in best]
+        raise MMWXSODError(
+            f"{rivals[0].parent} holds several kinds of file, such as {name_some(path.name for path in rivals)}, so "
+            "they cannot be paired. Give each kind a folder."
+        )
+    return best[0] if best else {}
+
+
+def mask_names(masks: Sequence[Path]) -> list[str]:
+    """The masks' stems, less an ending that they all have after their weather, as in `0012_fog_gt`."""
+    stems = [mask.stem for mask in masks]
+    endings = _common_endings(stems)
+    ending = next((end for end in endings if all(split_stem(stem.removesuffix(end))[1] for stem in stems)), "")
+    return [stem.removesuffix(ending) for stem in stems]
+
+
+def _endings(stem: str) -> Iterator[str]:
+    """What may mark a kind of file, from nothing to several words. A weather or a number tells images apart instead."""
+    yield ""
+    for separator in reversed(list(_SEPARATOR.finditer(stem, 1))):
+        ending = stem[separator.start() :]
+        word = _SEPARATOR.split(ending)[1]
+        if word.lower() in WEATHERS or word.isdigit():
+            return
+        yield ending
+
+
+def _common_endings(stems: Sequence[str]) -> list[str]:
+    return [ending for ending in _endings(stems[0] if stems else "") if all(stem.endswith(ending) for stem in stems)]
+
+
 def pair_by_stem(folder: PathLike, partner_folder: PathLike, partner: str = "mask") -> list[tuple[Path, Path]]:
-    """Each image in `folder` with the one of the same stem in `partner_folder`, which may hold more."""
-    images, partners = images_by_stem(folder), images_by_stem(partner_folder)
+    """Each image in `folder` with its partner in `partner_folder`, which may hold more. See `match_stems`."""
+    images = images_by_stem(folder)
+    partners = match_stems(images, images_by_stem(partner_folder))
     if missing := [path.name for stem, path in images.items() if stem not in partners]:
         raise MMWXSODError(f"{partner_folder} has no {partner} for {len(missing):,} of {folder}: {name_some(missing)}.")
     return [(path, partners[stem]) for stem, path in images.items()]

@@ -53,6 +53,14 @@ def test_an_image_with_no_mask_changes_nothing(loss):
     torch.testing.assert_close(loss(logits, masks), loss(logits[:1], masks[:1]))
 
 
+@pytest.mark.parametrize("loss", LOSSES)
+def test_the_logits_of_an_unlabelled_border_do_not_matter(loss):
+    logits, masks = torch.randn(1, 2, 12, 12, requires_grad=True), torch.randint(2, (1, 12, 12))
+    masks[:, 4:7] = 255
+    loss(logits, masks).backward()
+    assert torch.equal(logits.grad[:, 1] == 0, masks == 255)
+
+
 def test_many_classes_are_refused():
     with pytest.raises(MMWXSODError, match="num_classes=2"):
         SSIMLoss()(torch.zeros(1, 3, 4, 4), torch.zeros(1, 4, 4))

@@ -67,7 +67,7 @@ def test_files_as_people_have_them_match_their_twins(predictor, photos):
 
 
 def test_bad_files_are_named_and_the_rest_are_done(predictor, monkeypatch):
-    monkeypatch.setattr(images, "MAX_PIXELS", 100_000)
+    monkeypatch.setattr(images.decoding, "MAX_PIXELS", 100_000)
     Path("in/a cut.jpg").write_bytes(Path("in/a.jpg").read_bytes()[:1500])
     Path("in/empty.png").touch()
     Path("in/gone.jpg").symlink_to("nowhere")

@@ -88,6 +88,18 @@ MASK_KINDS = {
     "voc.png": voc(),
     "white-on-transparent.png": np.dstack([WHITE] * 3 + [MASK]),
     "black-on-transparent.png": np.dstack([0 * WHITE] * 3 + [MASK]),
+    "cut-out.png": np.dstack([PHOTO, MASK]),
+    "dark-cut-out.png": np.dstack([PHOTO // 64, MASK]),
+    "grey-cut-out.png": np.dstack([GREY, MASK]),
+    "transparent-margin.png": np.dstack([MASK] * 3 + [np.pad(WHITE[:, 2:], ((0, 0), (2, 0)))]),
+    "half-opaque-layer.png": np.dstack([MASK, WHITE // 2]),
+    "red-on-white.png": 255 - painted((0, 255, 255)),
+    "red-on-white.jpg": 255 - painted((0, 255, 255)),
+    "pink-on-white.png": 255 - painted((0, 63, 52)),
+    "navy-on-white.gif": 255 - painted((255, 255, 127)),
+    "white-on-navy.png": painted((255, 255, 155)) + np.uint8((0, 0, 100)),
+    "viridis.png": np.where(MASK[..., None], (253, 231, 37), (68, 1, 84)).astype(np.uint8),
+    "two-voc-classes.png": np.where(np.arange(32)[:, None] < 16, painted((64, 0, 0)), painted((192, 128, 0))),
     "grey.jpg": MASK,
     "colour.jpg": painted((255, 255, 255)),
 }
@@ -104,10 +116,10 @@ def test_an_empty_mask_is_empty_and_a_dim_one_is_refused(tmp_path):
         read_mask(saved(tmp_path, "dim.png", GREY // 3))
 
 
-def test_transparency_is_white_in_a_photo_and_0_in_a_map(tmp_path):
+def test_transparency_is_white_in_a_photo_and_is_a_cut_outs_map(tmp_path):
     path = saved(tmp_path, "cut-out.png", np.dstack([GREY] * 3 + [MASK]))
     np.testing.assert_array_equal(read_image(path)[..., 1], np.where(MASK, GREY, 255))
-    np.testing.assert_array_equal(read_map(path), np.where(MASK, GREY, 0))
+    np.testing.assert_array_equal(read_map(path), MASK)
     np.testing.assert_array_equal(read_map(saved(tmp_path, "matte.png", np.dstack([WHITE, GREY]))), GREY)
 
 
@@ -130,7 +142,7 @@ STORED = {
 
 
 @pytest.mark.parametrize("orientation", STORED)
-@pytest.mark.parametrize("kind", ["jpg", "png", "tif", "lzw.tif", "rgb.tif", "webp"])
+@pytest.mark.parametrize("kind", ["jpg", "png", "tif", "lzw.tif", "rgb.tif", "webp", "avif"])
 def test_exif_orientation(tmp_path, kind, orientation):
     upright = np.zeros_like(MASK)
     upright[:8, :16] = 255
@@ -160,7 +172,7 @@ def test_exif_after_a_pngs_pixels(tmp_path):
 
 
 @pytest.mark.parametrize("read", [read_image, read_map, read_mask])
-@pytest.mark.parametrize("suffix", ["png", "jpg", "tif", "webp", "bmp", "gif", "ppm"])
+@pytest.mark.parametrize("suffix", ["png", "jpg", "tif", "webp", "bmp", "gif", "ppm", "avif", "jp2", "qoi", "tga"])
 @pytest.mark.parametrize("kept", [0, 0.01, 0.6])
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_truncated_file_is_named(tmp_path, read, suffix, kept):
