@@ -92,8 +92,9 @@ def f_measure(precision: np.ndarray, recall: np.ndarray) -> np.ndarray:
 def _count_quadrants(prediction: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """(4, 2, 256) counts by quadrant, mask value and grey. The quadrants meet just past the object's centroid."""
     height, width = labels.shape
-    moments = cv2.moments((labels == 1).view(np.uint8))
-    y, x = (round(moments[name] / max(moments["m00"], 1)) + 1 for name in ("m01", "m10"))
+    foreground = (labels == 1).view(np.uint8)
+    profiles = (cv2.reduce(foreground, axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel() for axis in (1, 0))
+    y, x = (round(int(areas @ np.arange(len(areas))) / max(int(areas.sum()), 1)) + 1 for areas in profiles)
     counts = np.zeros((4, 2, 256), np.int64)
     for table, (top, bottom, left, right) in zip(
         counts, ((0, y, 0, x), (0, y, x, width), (y, height, 0, x), (y, height, x, width)), strict=True

@@ -13,7 +13,8 @@ from mmwxsod.benchmark.entries import Entry, Folders, find_entries
 from mmwxsod.benchmark.measures import Measures, measure_labels
 from mmwxsod.benchmark.results import Intervals, Result
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.images import IGNORE_INDEX, labels_of, read_map, read_mask, resize_image, to_levels
+from mmwxsod.images import IGNORE_INDEX, labels_of, read_map, resize_image, to_levels
+from mmwxsod.images.masks import stored_mask
 from mmwxsod.utils.folders import mask_names
 from mmwxsod.utils.mask_folders import survey_masks
 from mmwxsod.utils.overlap import ahead
@@ -86,8 +87,8 @@ def _score_files(pairs: Sequence[tuple[Path, Path]], ignore_255: bool, weighted_
 
     def score_pair(index: int) -> Scored:
         mask, prediction = pairs[index]
-        labels = labels_of(read_mask(mask), ignore_255)
-        if labels.min() == IGNORE_INDEX:
+        labels = labels_of(stored_mask(mask), ignore_255)
+        if ignore_255 and labels.min() == IGNORE_INDEX:
             raise MMWXSODError(f'{mask} is all 255, which in its folder means "no label". Remove it.')
         return _score(names[index], read_map(prediction), labels, weighted_f)
 

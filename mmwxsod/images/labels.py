@@ -16,7 +16,8 @@ def labels_of(mask: np.ndarray, ignore_255: bool = False) -> np.ndarray:
 
     `ignore_255` settles a mask that could be either greys or labels, such as one of only 0 and 255, as labels.
     """
-    if mask.max() <= 1 or has_unlabelled(mask) or (ignore_255 and could_be_labels(mask)):
+    # Most masks have no 1, and need no further look.
+    if (ignore_255 or 1 in mask) and could_be_labels(mask) and (ignore_255 or mask.max() == 1 or has_unlabelled(mask)):
         return mask
     return (mask > MASK_THRESHOLD).view(np.uint8)
 
@@ -54,6 +55,6 @@ def looks_inverted(labels: np.ndarray) -> bool:
 def _has_region(mask: np.ndarray, low: int, high: int) -> bool:
     """Whether, beside some 0 and some 255, a 3x3 square has only values from `low` to `high`."""
     inside = cv2.inRange(mask, np.array(low), np.array(high))
-    if not cv2.countNonZero(inside) or mask.min() > 0 or mask.max() < IGNORE_INDEX:
+    if mask.min() > 0 or mask.max() < IGNORE_INDEX:
         return False
     return bool(cv2.erode(inside, np.ones((3, 3), np.uint8), borderValue=(0,)).any())
