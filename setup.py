@@ -6,17 +6,21 @@ from importlib.metadata import distributions
 from setuptools import find_namespace_packages, setup
 
 LIBRARIES = [
+    "av>=16",
     "filelock",
     "huggingface_hub",
+    "imagecodecs",
     "jinja2",
     "matplotlib",
     "numpy",
     "openvino>=2025.3",
-    "pillow>=10.1",
+    "pillow>=11.3",
+    "pillow_heif",
     "platformdirs",
     "rich",
     "safetensors",
     "scipy",
+    "tifffile",
     "timm>=1.0.15",
     "torchvision",
     "tqdm",

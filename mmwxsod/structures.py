@@ -12,8 +12,7 @@ from mmseg.structures import SegDataSample
 from torch import Tensor
 
 from mmwxsod.errors import MMWXSODError
-
-IGNORE_INDEX = 255  # mmseg's value for a pixel with no label
+from mmwxsod.images import IGNORE_INDEX
 
 
 @dataclass
