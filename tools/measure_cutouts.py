@@ -62,23 +62,25 @@ def near_outline(alpha: np.ndarray) -> np.ndarray:
 
 
 def measure_composites(predictor: Predictor, pairs: Pairs, count: int, size: tuple[int, int]) -> None:
-    """Print the errors of the map, of `render` and of `draw`, and the time that `draw` takes."""
+    """Print the errors of the map, of `render` and of `draw`, and the time that those take."""
     cutout, rows, seconds = Format("cutout"), [], []
     for _, photo, alpha, colours in tqdm(composites(pairs, count, size), total=count, disable=None):
         prediction, near = predictor(photo), near_outline(alpha)
-        start = time.perf_counter()
+        start = _clocks()
         drawn = cutout.draw(predictor, prediction, photo)
-        seconds.append(time.perf_counter() - start)
+        between = _clocks()
+        rendered = cutout.render(prediction.saliency, photo)
+        seconds.append([between - start, _clocks() - between])
         assert drawn is not None
         plain = np.dstack([photo, Format("map").render(prediction.saliency)])
-        results = [plain, cutout.render(prediction.saliency, photo), drawn]
-        rows.append([_errors(result, alpha, colours, near) for result in results])
+        rows.append([_errors(result, alpha, colours, near) for result in (plain, rendered, drawn)])
     errors = np.array(rows)  # (composite, result, measure)
     print("Errors: the map as alpha / without the second pass / the cut-out")
     print(f"{'':10}{'alpha at the outline':24}{'alpha everywhere':24}colour of the rim")
     for name, chosen in [*((kind, errors[i :: len(KINDS)]) for i, kind in enumerate(KINDS)), ("all", errors)]:
         print(f"{name:10}" + "".join(f"{' '.join(f'{x:.4f}' for x in row):24}" for row in chosen.mean(0).T))
-    print(f"Seconds for a cut-out: median {np.median(seconds):.2f}, longest {max(seconds):.2f}")
+    for name, median, longest in zip(("draw", "render"), np.median(seconds, 0), np.max(seconds, 0), strict=True):
+        print(f"Seconds for {name}, elapsed and of CPU: median {median.round(3)}, longest {longest.round(3)}")
 
 
 def measure_photos(predictor: Predictor, pairs: Pairs) -> None:
@@ -91,6 +93,10 @@ def measure_photos(predictor: Predictor, pairs: Pairs) -> None:
         scores.append([(found & truth).sum() / max((found | truth).sum(), 1) for found in results])
     before, after = np.mean(scores, 0)
     print(f"Mean IoU on {len(pairs)} photos: {before:.4f} for the map above a half, {after:.4f} for the mask")
+
+
+def _clocks() -> np.ndarray:
+    return np.array([time.perf_counter(), time.process_time()])
 
 
 def _errors(result: np.ndarray, alpha: np.ndarray, colours: np.ndarray, near: np.ndarray) -> list[float]:

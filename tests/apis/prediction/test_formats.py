@@ -32,9 +32,9 @@ def predicted(coarse, size):
 
 
 def sees_red(photo):
-    """Like a network: blurred, and a cell or two beside the truth."""
+    """Like a network: blurred, and a cell beside the truth."""
     red = cv2.resize(np.float32(photo[..., 0] > 115), (384, 384), interpolation=cv2.INTER_AREA)
-    return predicted(np.roll(cv2.GaussianBlur(red, (0, 0), 1.5), 1, 1), photo.shape)
+    return predicted(cv2.GaussianBlur(red, (0, 0), 1.5)[:, np.r_[0, :383]], photo.shape)
 
 
 def drawn(name, photo, alpha=None, again=sees_red):
