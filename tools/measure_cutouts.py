@@ -129,7 +129,7 @@ def _object(
     """An object's colours, continued beyond its outline, and its 0/255 mask, both at their place in the composite."""
     photo, mask = _pick(pairs, (0.12, 0.6), rng)
     outside = 1 - cv2.erode(mask, np.ones((3, 3), np.uint8))  # Its last pixel holds some of its old background.
-    rim = outside & cv2.dilate(mask, np.ones((41, 41), np.uint8))
+    rim = outside * cv2.dilate(mask, np.ones((41, 41), np.uint8))
     nearest = cv2.distanceTransformWithLabels(outside, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)[1]
     photo = photo[outside == 0][nearest - 1]
     photo = np.where(rim[..., None], cv2.blur(photo, (3, 3)), photo)
@@ -150,7 +150,7 @@ def _with_hair(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         angles = outward[root] + rng.normal(0.5 * np.sin(root / 80), 0.3) + rng.normal(0, 0.08) * np.arange(8)
         steps = np.stack([np.cos(angles), np.sin(angles)], 1) * rng.gamma(2, len(mask) / 1200)
         strand = np.vstack([outline[root], outline[root] + steps.cumsum(0)])
-        cv2.polylines(hairy, [np.int32(strand * 16)], False, 255, 1, cv2.LINE_AA, shift=4)
+        cv2.polylines(hairy, [(strand * 16).astype(np.int32)], False, 255, 1, cv2.LINE_AA, shift=4)
     return hairy
 
 
