@@ -33,20 +33,29 @@ def batched(items: Iterable[Item], size: int, weight: Callable[[Item], int], max
 
 
 class Budget:
-    """A semaphore that is taken in amounts. An amount above the total waits until it is alone."""
+    """A semaphore that is taken in amounts. An amount above the total waits until it is alone.
+
+    A thread that holds some already never waits, because it might be waiting for itself.
+    """
 
     def __init__(self, total: int) -> None:
         self._total, self._taken = total, 0
         self._changed = threading.Condition()
+        self._holders: list[int] = []  # a thread for each amount that is taken
 
     @contextmanager
     def take(self, amount: int) -> Iterator[None]:
+        thread = threading.get_ident()
         with self._changed:
-            self._changed.wait_for(lambda: not self._taken or self._taken + amount <= self._total)
+            self._changed.wait_for(
+                lambda: thread in self._holders or not self._taken or self._taken + amount <= self._total
+            )
+            self._holders.append(thread)
             self._taken += amount
         try:
             yield
         finally:
             with self._changed:
+                self._holders.remove(thread)
                 self._taken -= amount
                 self._changed.notify_all()

@@ -146,3 +146,14 @@ def test_wrong_arguments_are_named(tiny, predictor):
     for options, cause in ({"device": "gpu"}, "not 'gpu'"), ({"device": "cuda:99"}, "no cuda"), ({"workers": 0}, "1"):
         with pytest.raises(MMWXSODError, match=cause):
             Predictor(tiny, **options)
+
+
+def test_a_thread_that_holds_some_of_a_budget_does_not_wait_for_more():
+    budget, done = Budget(10), threading.Event()
+
+    def take_twice():
+        with budget.take(8), budget.take(8):
+            done.set()
+
+    threading.Thread(target=take_twice, daemon=True).start()
+    assert done.wait(5)
