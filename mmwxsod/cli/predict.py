@@ -1,7 +1,7 @@
 """Find the salient objects and the weather in photos, folders and video.
 
-Each photo gives OUT/<stem>.png, each video OUT/<stem>.mp4, and both a line in OUT/predictions.jsonl. Under torchrun,
-the ranks share the files.
+Each photo gives OUT/<stem>.png, each video OUT/<stem>.mp4 (.webm for a cutout), and both a line in
+OUT/predictions.jsonl. Under torchrun, the ranks share the files.
 """
 
 import argparse
@@ -15,8 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="*", metavar="INPUT", help="photos, videos, or folders of them")
     parser.add_argument("-o", "--out", required=True, help="the folder to write in")
     add_model_arguments(parser)
-    parser.add_argument("--format", default="map", help="map, mask, cutout, overlay, color or blur (default: map)")
+    parser.add_argument("--format", default="map", help="map (default), mask, cutout, crop, overlay, color or blur")
     parser.add_argument("--color", help="for overlay (default: red) and color (default: white): a name, or #rrggbb")
+    parser.add_argument("--lossless", action="store_true", help="write videos as PNG frames in <stem>.mov")
     parser.add_argument("--resume", action="store_true", help="skip what is done, from the same file and settings")
     parser.add_argument("--camera", type=int, metavar="N", help="record from camera N until Ctrl-C, in place of INPUT")
     parser.add_argument("--frames", type=int, help="stop the camera after this many frames")
@@ -32,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
     from mmwxsod.apis.prediction.formats import Format
     from mmwxsod.apis.prediction.job import Job
 
-    job = Job(args.inputs, args.out, Format(args.format, args.color))
+    job = Job(args.inputs, args.out, Format(args.format, args.color), lossless=args.lossless)
     predictor = open_predictor(args, batch_size=args.batch_size, workers=args.workers)
     if args.camera is not None:
         print(f"Wrote {job.record(predictor, args.camera, args.frames)}.")
@@ -40,8 +41,10 @@ def run(args: argparse.Namespace) -> int:
     summary = job.run(predictor, args.resume)
     for failure in summary.failures:
         print(f"mmwxsod: {failure}", file=sys.stderr)
+    if summary.empty:
+        print(f"Nothing salient was found in {name_some(summary.empty, 5)}.")
     if summary.renamed:
-        print(f"These have longer names, because <stem>.png was taken: {name_some(summary.renamed, 5)}.")
+        print(f"These have longer names, because the short one was taken: {name_some(summary.renamed, 5)}.")
     counts = {"written": summary.written, "already done": summary.skipped, "failed": len(summary.failures)}
     print(f"{args.out}: {', '.join(f'{n:,} {state}' for state, n in counts.items() if n or state == 'written')}.")
     return 1 if summary.failures else 0

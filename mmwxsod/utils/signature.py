@@ -7,8 +7,10 @@ import zlib
 from mmwxsod.utils.files import PathLike
 
 _PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
-_MP4_TEXT = b"Software\0mmwxsod predict"
-MP4_SIGNATURE = struct.pack(">I", 8 + len(_MP4_TEXT)) + b"free" + _MP4_TEXT  # a box that players skip, for the end
+_VIDEO_TEXT = b"Software\0mmwxsod predict"
+_FREE_BOX = struct.pack(">I", 8 + len(_VIDEO_TEXT)) + b"free" + _VIDEO_TEXT
+_VOID_ELEMENT = bytes([0xEC, 0x80 + len(_VIDEO_TEXT)]) + _VIDEO_TEXT
+VIDEO_SIGNATURES = {".mp4": _FREE_BOX, ".mov": _FREE_BOX, ".webm": _VOID_ELEMENT}  # what players skip, for the end
 
 
 def signed_png(data: bytes, command: str = "predict") -> bytes:
@@ -20,7 +22,7 @@ def is_signed(path: PathLike, command: str = "predict") -> bool:
     try:
         with open(path, "rb") as file:  # noqa: PTH123
             file.seek(-len(_png_ending(command)), os.SEEK_END)
-            return file.read().endswith((_png_ending(command), MP4_SIGNATURE))
+            return file.read().endswith((_png_ending(command), *VIDEO_SIGNATURES.values()))
     except OSError:  # a folder, or too short
         return False
 

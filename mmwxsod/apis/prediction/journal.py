@@ -1,17 +1,17 @@
 """`predictions.jsonl`: a line for each finished result. Runs and ranks that share an output folder share it."""
 
+import codecs
 import json
+import os
 import time
-import uuid
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.utils.files import atomic_path, remove_partials
+from mmwxsod.utils.files import atomic_path
 
 FORMAT_VERSION = 1
 _START = b'{"version": '
@@ -19,40 +19,32 @@ _START = b'{"version": '
 Record = dict[str, Any]
 
 
+class Entry(NamedTuple):
+    """A stored record, with the fields that planning needs."""
+
+    input: str
+    output: str | None  # None if there was nothing to draw
+    digest: str | None
+    line: bytes
+
+
 class Journal:
     def __init__(self, folder: Path) -> None:
-        self.folder, self.path = folder, folder / "predictions.jsonl"
-        self._lock = FileLock(folder / ".predictions.lock")  # Appending alone is not atomic on NFS.
+        self.path = folder / "predictions.jsonl"
+        self.lock = FileLock(folder / ".predictions.lock")  # Appending alone is not atomic on NFS.
         self._lines: list[str] = []
         self._flushed = time.monotonic()
 
-    @contextmanager
-    def writing(self, subfolders: Iterable[str]) -> Iterator[None]:
-        """Announce this run to others. If it is alone, first delete what killed ones left in `subfolders`."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        mine = self.folder / f".running-{uuid.uuid4().hex}"
-        with self._lock:
-            if all([_remove_if_dead(other) for other in self.folder.glob(".running-*")]):  # noqa: C419
-                for subfolder in {"", *subfolders}:
-                    remove_partials(self.folder / subfolder)
-            (running := FileLock(mine)).acquire()
-        try:
-            yield
-        finally:
-            running.release()
-            mine.unlink(missing_ok=True)
-            self.flush()
+    def read(self) -> list[Entry]:
+        """The records, also as an editor saves them. Only a line that a kill cut short is left out."""
+        lines = self.path.read_bytes().splitlines() if self.path.exists() else []  # at LF, CRLF or CR
+        stripped = (line.removeprefix(codecs.BOM_UTF8).strip(b"\0\t ,") for line in lines)
+        return [entry for number, line in enumerate(stripped, 1) if line and (entry := self._parse(line, number))]
 
-    def keep_only(self, is_kept: Callable[[Record], bool]) -> None:
-        """Drop the other records, and any line that a kill cut short."""
-        with self._lock:
-            if not self.path.exists():
-                return
-            with self.path.open("rb") as old, atomic_path(self.path) as partial, partial.open("wb") as new:
-                for number, line in enumerate(old, 1):
-                    if (record := self._parse(line, number)) and is_kept(record):
-                        new.write(line.rstrip() + b"\n")
-                old.close()  # Windows replaces no open file.
+    def rewrite(self, entries: Iterable[Entry]) -> None:
+        """Hold `lock` from reading to rewriting."""
+        with atomic_path(self.path) as partial, partial.open("wb") as file:
+            file.writelines(entry.line + b"\n" for entry in entries)
 
     def add(self, record: Record) -> None:
         """Call it once the result is on disk. A kill loses a second's records, and resuming redoes those."""
@@ -64,8 +56,11 @@ class Journal:
         # A byte of a file name that is not UTF-8 becomes JSON's escape for its surrogate.
         data = "".join(self._lines).encode("utf-8", "backslashreplace")
         self._lines, self._flushed = [], time.monotonic()
-        with self._lock, self.path.open("ab", buffering=0) as file:
-            end, written = file.tell(), 0
+        with self.lock, self.path.open("a+b", buffering=0) as file:
+            end, written = file.seek(0, os.SEEK_END), 0
+            file.seek(max(end - 1, 0))
+            if file.read(1) not in (b"", b"\n"):  # Another rank was killed in mid-line.
+                data = b"\n" + data
             try:
                 while written < len(data):
                     written += file.write(data[written:])
@@ -73,26 +68,20 @@ class Journal:
                 file.truncate(end + data.rfind(b"\n", 0, written) + 1)
                 raise MMWXSODError(f"Cannot write {self.path}: {error.strerror}.") from error
 
-    def _parse(self, line: bytes, number: int) -> Record | None:
+    def _parse(self, line: bytes, number: int) -> Entry | None:
         try:
-            record = json.loads(line)
-        except ValueError:
-            if _START.startswith(line.strip(b"\0\r\n")[: len(_START)]):
+            record = json.loads(line.decode())
+        except ValueError as error:
+            is_one_of_ours = _START.startswith(line[: len(_START)]) and _START not in line[1:]
+            if is_one_of_ours and line.count(b"{") > line.count(b"}"):
                 return None
-            record = None
-        if not isinstance(record, dict) or not {"version", "input", "output"} <= record.keys():
-            raise MMWXSODError(f"Line {number} of {self.path} is not a prediction. Move the file, or write elsewhere.")
-        if record["version"] != FORMAT_VERSION:
-            raise MMWXSODError(f"{self.path} has format version {record['version']}. Upgrade mmwxsod to add to it.")
-        return record
-
-
-def _remove_if_dead(announcement: Path) -> bool:
-    """The system lets go of a killed run's lock."""
-    try:
-        with FileLock(announcement, timeout=0):
-            pass
-    except Timeout:
-        return False
-    announcement.unlink(missing_ok=True)
-    return True
+            raise MMWXSODError(
+                f"Line {number} of {self.path} is not JSON in UTF-8 ({getattr(error, 'msg', error)}). "
+                "Mend the line, or write elsewhere."
+            ) from error
+        match record:
+            case {"version": version} if version != FORMAT_VERSION:
+                raise MMWXSODError(f"{self.path} has format version {version}. Upgrade mmwxsod to add to it.")
+            case {"version": _, "input": str(source), "output": str() | None as output}:
+                return Entry(source, output, record.get("digest"), line)
+        raise MMWXSODError(f"Line {number} of {self.path} is not a prediction. Move the file, or write elsewhere.")

@@ -1,143 +1,141 @@
-"""Frames from a video file or a camera, and into an MP4 file. Frames are RGB uint8."""
+"""Frames from a video file, as a player shows them."""
 
-import math
-import signal
-import threading
-import time
-from collections import Counter
+from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from itertools import chain, repeat, takewhile
-from pathlib import Path
-from typing import TYPE_CHECKING
+from contextlib import contextmanager, suppress
+from fractions import Fraction
+from itertools import chain
 
+import av
 import cv2
 import numpy as np
+from av.container import InputContainer
+from av.filter import Graph
+from av.stream import Disposition
+from av.video.reformatter import VideoReformatter
 
+from mmwxsod.apis.prediction.colors import UNSTATED, matrix_for
+from mmwxsod.apis.prediction.containers import Clock, fraction, open_container, reading
+from mmwxsod.apis.prediction.footage import Display, Frame
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.utils.files import atomic_path
-from mmwxsod.utils.signature import MP4_SIGNATURE
 
-if TYPE_CHECKING:
-    from mmwxsod.apis.prediction.predictor import Prediction
-
-MAX_SIDE = 8190  # of MPEG-4 video
-
-
-class Video:
-    """The frames of a file, as displayed, or of the camera with that number. They can be read once."""
-
-    def __init__(self, source: str | int) -> None:
-        self.name = source if isinstance(source, str) else f"camera {source}"
-        self._capture = cv2.VideoCapture(source)
-        if not self._capture.isOpened():
-            cause = "empty, damaged or not a video" if isinstance(source, str) else "missing, in use or not allowed"
-            raise MMWXSODError(f"Cannot read {self.name}: it is {cause}.")
-        if max(self._capture.get(cv2.CAP_PROP_FRAME_WIDTH), self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT)) > MAX_SIDE:
-            raise MMWXSODError(f"{self.name} is larger than the limit of {MAX_SIDE} pixels a side.")
-        self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-        self._capture.set(cv2.CAP_PROP_BUFFERSIZE, 1)  # a camera's newest frame
-        rate = self._capture.get(cv2.CAP_PROP_FPS)
-        self.rate = rate if rate > 0 else 30.0
-        self._reached = 0.0  # in frames at that rate
-        self._length = max(int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
-
-    def __len__(self) -> int:
-        """What the header promises, or 0."""
-        return self._length
-
-    def __iter__(self) -> Iterator[np.ndarray]:
-        try:
-            while (frame := self._capture.read()[1]) is not None:
-                self._reached = max(self._reached, self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000 * self.rate) + 1
-                yield cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
-        finally:
-            self._capture.release()
-        if not self._reached:
-            raise MMWXSODError(f"Cannot read {self.name}: it gives no frame.")
-
-    def check_complete(self) -> None:
-        """After reading. Some containers only give a duration, which counts the sound too, so allow a margin."""
-        if self._reached < 0.9 * len(self):
-            raise MMWXSODError(
-                f"{self.name} is cut short or damaged: its result has {self._reached:,.0f} of {len(self):,} frames."
-            )
-
-
-class MeanWeather:
-    """The weather of a video's frames so far, under the names that a `Prediction` uses."""
-
-    def __init__(self) -> None:
-        self.frames, self.size = 0, (0, 0)
-        self._scores: Counter[str] = Counter()
-        self._severity: float | None = None
-
-    def add(self, prediction: "Prediction") -> "Prediction":
-        self.frames, self.size = self.frames + 1, prediction.size
-        self._scores.update(prediction.weather_scores)
-        if prediction.severity is not None:
-            self._severity = (self._severity or 0) + prediction.severity
-        return prediction
-
-    @property
-    def weather(self) -> str | None:
-        return self._scores.most_common(1)[0][0] if self._scores else None
-
-    @property
-    def weather_scores(self) -> dict[str, float] | None:
-        return {name: total / self.frames for name, total in self._scores.items()} or None
-
-    @property
-    def severity(self) -> float | None:
-        return self._severity and self._severity / self.frames
-
-
-def in_real_time(frames: Iterable[np.ndarray], rate: float) -> Iterator[np.ndarray]:
-    """Repeat frames that come more slowly than `rate`, so that a recording plays at the speed of life."""
-    start, shown = 0.0, 0
-    for frame in frames:
-        start = start or time.monotonic()
-        # At most a second's worth, or an encoder that is slower than the camera would fall ever further behind.
-        due = min(int((time.monotonic() - start) * rate) + 1 - shown, math.ceil(rate))
-        yield from repeat(frame, due)
-        shown += due
+MAX_SIDE = 8192
 
 
 @contextmanager
-def until_interrupted(frames: Iterable[np.ndarray]) -> Iterator[Iterator[np.ndarray]]:
-    """Within the block, Ctrl-C ends `frames` and raises nothing, so that a recording is closed and kept."""
-    stop = threading.Event()
-    in_main_thread = threading.current_thread() is threading.main_thread()  # Only it gets signals.
-    usual = signal.signal(signal.SIGINT, lambda *_: stop.set()) if in_main_thread else None
-    try:
-        yield takewhile(lambda _: not stop.is_set(), frames)
-    finally:
-        if usual is not None:
-            signal.signal(signal.SIGINT, usual)
+def open_video(path: str) -> Iterator["Video"]:
+    with open_container(path) as container:
+        with reading(path):
+            video = Video(path, container)
+        yield video
 
 
-def write_video(path: Path, frames: Iterable[np.ndarray], rate: float) -> None:
-    """Write grey or RGB frames atomically. An odd height or width grows by one, as the codec needs."""
-    frames = map(_even_bgr, frames)
-    if (first := next(frames, None)) is None:
-        raise MMWXSODError(f"There is no frame to write to {path}.")
-    with atomic_path(path) as partial:
-        # OpenCV's wheels hold no H.264 encoder.
-        writer = cv2.VideoWriter(str(partial), cv2.VideoWriter.fourcc(*"mp4v"), rate, first.shape[1::-1])
-        written = 0
+class Video:
+    """The frames of a file: upright, deinterlaced, and all of the first one's size. They can be read once."""
+
+    def __init__(self, path: str, container: InputContainer) -> None:
+        self.path, self._container = path, container
+        stream = container.streams.best("video")
+        if not isinstance(stream, av.VideoStream) or Disposition.attached_pic in Disposition(stream.disposition):
+            raise MMWXSODError(f"Cannot read {path}: it holds no video.")
+        if not stream.codec_context:
+            raise MMWXSODError(f"Cannot read {path}: FFmpeg has no decoder for it.")
+        if max(stream.codec_context.width, stream.codec_context.height) > MAX_SIDE:
+            raise MMWXSODError(f"{path} is larger than the limit of {MAX_SIDE:,} pixels a side.")
+        stream.codec_context.thread_type = "AUTO"
+        self._stream, self._clock = stream, Clock(stream, container)
+        self._rate = fraction(stream.guessed_rate) or Fraction(30)
+        self._reached, self._lost = 0.0, 0  # the latest time of any stream, in seconds; frames that did not decode
+        self._times: deque[tuple[Fraction, Fraction]] = deque()  # of the frames between the decoder and the caller
+        self._is_avi = container.format.name == "avi"
+        # FFmpeg scales an AVI's duration down to what is left of the file, but its header counts the ticks.
+        self._promised = float(stream.frames * self._clock.tick) if self._is_avi else (container.duration or 0) / 1e6
+
+        decoded = self._decoded()
+        if (first := next(decoded, None)) is None:
+            raise MMWXSODError(f"Cannot read {path}: it gives no frame.")
+        self._first, self._frames, self._turn = first, chain([first], decoded), _turn(first)
+        shape = fraction(stream.sample_aspect_ratio) or Fraction(1)
+        has_matrix = not (first.format.is_rgb or first.format.has_palette)
+        self.display = Display(
+            self._rate,
+            self._clock.tick,
+            1 / shape if self._turn[0] else shape,
+            first.colorspace if has_matrix and first.colorspace else 1,
+            first.color_primaries,
+            first.color_trc,
+        )
+
+    def __len__(self) -> int:
+        """About how many frames the header promises, or 0."""
+        return round(self._promised * (fraction(self._stream.average_rate) or self._rate))
+
+    def __iter__(self) -> Iterator[Frame]:
+        reformatter, first = VideoReformatter(), self._first
+        with reading(self.path):
+            for frame in _deinterlaced(self._frames, first) if first.interlaced_frame else self._frames:
+                frame.colorspace = matrix_for(frame.colorspace, first.width, first.height)
+                frame.color_primaries = frame.color_trc = UNSTATED  # They pass through to the result.
+                rgb = reformatter.reformat(frame, first.width, first.height, "rgb24")
+                yield Frame(_upright(rgb.to_ndarray(), *self._turn), *self._times.popleft())
+
+    def check_complete(self) -> None:
+        """Call it after reading. Some containers' durations are only estimates, so it allows a margin."""
+        if self._reached < 0.9 * self._promised - 0.1:
+            raise MMWXSODError(
+                f"{self.path} is cut short or damaged: its result has {self._reached:,.1f} of {self._promised:,.1f} s."
+            )
+        if self._lost:
+            raise MMWXSODError(f"{self.path} is damaged: its result lacks {self._lost:,} or more frames.")
+
+    def _decoded(self) -> Iterator[av.VideoFrame]:
+        delay = None
+        for packet in self._packets():
+            try:
+                frames = self._stream.decode(packet)
+            except av.FFmpegError:
+                self._lost += delay is not None  # A recording of a broadcast starts between key frames.
+                continue
+            for frame in frames:
+                # An AVI has only decoding times, which the decoder hands back a few frames late.
+                delay = (frame.dts or 0) if delay is None else delay
+                stamp = frame.dts and frame.dts - delay if self._is_avi else frame.pts
+                duration = frame.duration * self._clock.tick or 1 / self._rate
+                self._times.append((self._clock(stamp, duration), duration))
+                yield frame
+
+    def _packets(self) -> Iterator[av.Packet]:
+        """The picture's. It notes how far all streams reach, as the sound may go on for longer."""
         try:
-            for frame in chain([first], frames) if writer.isOpened() else ():
-                writer.write(frame)
-                written += 1
-        finally:
-            writer.release()
-        with partial.open("ab") as file:
-            file.write(MP4_SIGNATURE)
-        # The writer reports no failure, so read back what it made.
-        if not written or cv2.VideoCapture(str(partial)).get(cv2.CAP_PROP_FRAME_COUNT) != written:
-            raise MMWXSODError(f"Cannot write {path}: the disk is full, or OpenCV cannot encode it.")
+            for packet in self._container.demux():
+                if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                    self._reached = max(self._reached, float((stamp + (packet.duration or 0)) * packet.time_base))
+                if packet.stream is self._stream:
+                    yield packet
+        except av.FFmpegError:
+            self._lost += 1
 
 
-def _even_bgr(frame: np.ndarray) -> np.ndarray:
-    frame = cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR if frame.ndim == 2 else cv2.COLOR_RGB2BGR)
-    return cv2.copyMakeBorder(frame, 0, frame.shape[0] % 2, 0, frame.shape[1] % 2, cv2.BORDER_REPLICATE)
+def _deinterlaced(frames: Iterable[av.VideoFrame], first: av.VideoFrame) -> Iterator[av.VideoFrame]:
+    """One frame for each, with no combs at what moves."""
+    graph = Graph()
+    source = graph.add_buffer(width=first.width, height=first.height, format=first.format, time_base=first.time_base)
+    graph.link_nodes(source, graph.add("bwdif", "mode=send_frame:deint=interlaced"), graph.add("buffersink"))
+    graph.configure()
+    for frame in chain(frames, [None]):
+        graph.vpush(frame and frame.reformat(first.width, first.height, first.format))
+        with suppress(av.BlockingIOError, av.EOFError):
+            while True:
+                yield graph.vpull()
+
+
+def _turn(frame: av.VideoFrame) -> tuple[bool, bool, bool]:
+    """Whether to transpose it, and then to mirror it across and down, by its display matrix."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+    return (True, c < 0, b < 0) if abs(b) > abs(a) else (False, a < 0, d < 0)  # x' = ax + cy, and y' = bx + dy
+
+
+def _upright(pixels: np.ndarray, transpose: bool, across: bool, down: bool) -> np.ndarray:
+    pixels = cv2.transpose(pixels) if transpose else pixels
+    return cv2.flip(pixels, -1 if across and down else int(across)) if across or down else pixels

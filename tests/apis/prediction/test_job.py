@@ -120,22 +120,11 @@ def test_resuming_redoes_what_is_missing_or_stale(predictor, photos):
     assert resume(format=Format("mask")) == 3 == len(records())
 
 
-def test_ranks_share_the_files_and_the_journal(predictor, monkeypatch):
-    with Journal(Path("in")).writing([]):  # a rank that is still at work
-        Path("in/.partial-0.png").touch()
-        for rank, share in (("1", 1), ("0", 2)):
-            for name, value in {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": "2"}.items():
-                monkeypatch.setenv(name, value)
-            assert Job(["in"], "in").run(predictor).written == share
-        assert Path("in/.partial-0.png").exists()
-    assert_right(predictor, "in", 3)
-
-
 def test_a_full_disk_stops_the_job_and_keeps_what_was_done(predictor, monkeypatch):
     replace = Path.replace
 
     def full_after_a(path, target):
-        if Path(target).name != "a.png":
+        if Path(target).name in ("b.png", "c.png"):
             raise OSError(errno.ENOSPC, "No space left on device")
         replace(path, target)
 
@@ -151,3 +140,154 @@ def test_a_journal_that_is_not_ours_is_left_alone(predictor, line):
     with pytest.raises(MMWXSODError, match=r"predictions\.jsonl"):
         Job(["in"], ".").run(predictor)
     assert Path("predictions.jsonl").read_text() == line
+
+
+def test_records_have_the_box_and_the_area(predictor):
+    Job(["in"], "out").run(predictor)
+    for record in records():
+        salient = read_map(Path("out", record["output"])) > 127
+        rows, columns = np.nonzero(salient)
+        assert record["area"] == pytest.approx(salient.mean(), abs=0.03)
+        assert record["box"] == pytest.approx([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], abs=3)
+
+
+def test_with_nothing_to_draw_only_the_record_is_written(predictor, monkeypatch):
+    Job(["in"], "out").run(predictor)
+    monkeypatch.setattr(Format, "draw", lambda *_: None)
+    monkeypatch.setattr("mmwxsod.apis.prediction.predictor.Prediction.box", None)
+    for resume, written in ((True, 3), (True, 0), (False, 3)):
+        summary = Job(["in"], "out", Format("blur")).run(predictor, resume)
+        assert summary.written == len(summary.empty) == written
+        assert [(record["output"], record["box"]) for record in records()] == [(None, None)] * 3
+    assert not list(Path("out").rglob("*.png"))
+
+
+def test_no_error_in_one_file_ends_the_job_and_no_media_file_is_passed_over(predictor, monkeypatch):
+    def draw(self, predictor, prediction, *_):
+        return self.render(prediction.saliency) if prediction.size != (67, 149) else 1 + "2"
+
+    monkeypatch.setattr(Format, "draw", draw)
+    Path("in/a.CR2").touch()
+    raw, broken = Job(["in"], "out").run(predictor).failures
+    assert "a.CR2" in raw and "b.png: TypeError" in broken
+    assert [record["output"] for record in records()] == ["a.png", "deep/er/c.png"]
+
+
+@pytest.mark.parametrize("lost", [None, "predictions.jsonl", ".predictions.names"])  # The first release wrote no names.
+def test_inputs_of_one_name_keep_a_result_each(predictor, photos, lost):
+    days = [f"day{number}" for number in range(3)]
+    for day, photo in zip(days, photos, strict=False):
+        write_image(f"{day}/IMG.jpg", photo)
+        Job([day], "out").run(predictor)
+        if lost:
+            Path("out", lost).unlink()
+    for day in reversed(days):
+        assert Job([day], "out").run(predictor, resume=True).written == (lost == "predictions.jsonl")
+    outputs = [record["output"] for record in sorted(records(), key=lambda record: record["input"])]
+    assert outputs == ["IMG.png", "IMG.jpg.png", "IMG.jpg-2.png"] and len(list(Path("out").glob("*.png"))) == 3
+    assert_right(predictor, "out", 3)
+
+
+def test_a_result_is_replaced_only_when_it_is_known_to_be_this_inputs(predictor):
+    Job(["in"], "out").run(predictor)
+    Path("link").symlink_to("in")
+    assert Job(["link"], "out").run(predictor).renamed == [] and len(records()) == 3
+    Path("bare").mkdir()
+    shutil.copy("out/a.png", "bare")
+    assert Job(["in"], "bare").run(predictor).renamed == ["a.jpg.png"]
+
+
+def during_a_run(predictor, monkeypatch, action):
+    """What `action` returns when a run of `in` into `out` has started and written nothing."""
+    returned, photos = [], Job._photos
+
+    def first_act(*arguments):
+        monkeypatch.setattr(Job, "_photos", photos)
+        returned.append(action())
+        photos(*arguments)
+
+    monkeypatch.setattr(Job, "_photos", first_act)
+    Job(["in"], "out").run(predictor)
+    return returned[0]
+
+
+@pytest.mark.parametrize(("inputs", "format"), [("in", "map"), ("in", "mask"), ("in/b.png", "map")])
+def test_two_runs_never_write_the_same_results(predictor, monkeypatch, inputs, format):
+    def second():
+        with pytest.raises(MMWXSODError, match="Another run"):
+            Job([inputs], "out", Format(format)).run(predictor)
+
+    during_a_run(predictor, monkeypatch, second)
+    assert_right(predictor, "out", 3)
+
+
+def test_runs_on_other_files_share_a_folder(predictor, monkeypatch, photos):
+    write_image("other/a.jpg", photos[5])
+    second = Job(["other"], "out")
+    assert [task.output for task in second.tasks] == ["a.png"]  # until the first run takes that name
+    assert during_a_run(predictor, monkeypatch, lambda: second.run(predictor)).renamed == ["a.jpg.png"]
+    assert_right(predictor, "out", 4)
+
+
+def test_ranks_share_the_files_and_the_journal(predictor, monkeypatch, photos):
+    def as_rank(rank):
+        for name, value in {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": 2}.items():
+            monkeypatch.setenv(name, str(value))
+
+    def second_rank():
+        Path("out/.partial-0.png").touch()
+        Path("out/predictions.jsonl").write_text('{"version": 1, "inp')  # as if from a third, which was killed
+        as_rank(1)
+        with pytest.raises(MMWXSODError, match="Another run"):
+            Job(["in"], "out", Format("mask")).run(predictor)
+        return Job(["in"], "out").run(predictor)
+
+    write_image("in/a.bmp", photos[4])
+    as_rank(0)
+    assert during_a_run(predictor, monkeypatch, second_rank).written == 2 and Path("out/.partial-0.png").exists()
+    assert sorted(record["output"] for record in records()) == ["a.bmp.png", "a.jpg.png", "b.png", "deep/er/c.png"]
+    assert_right(predictor, "out", 4)
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda data: data.replace(b"\n", b"\r"),
+        lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n\r\n"),
+        lambda data: data.replace(b"\n", b",\n"),
+        lambda data: data.rstrip(),
+    ],
+)
+def test_a_journal_saved_by_an_editor_loses_nothing(predictor, resave):
+    Job(["in/a.jpg", "in/b.png"], "out").run(predictor)
+    journal = Path("out/predictions.jsonl")
+    journal.write_bytes(resave(journal.read_bytes()))
+    assert Job(["in"], "out").run(predictor, resume=True).skipped == 2
+    assert_right(predictor, "out", 3)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda data: data.replace(b'"}', b'",}').rstrip(),
+        lambda data: data.replace(b", ", b",, ", 1),
+        lambda data: data.replace(b"\n", b""),
+        lambda data: data[:40] + data,
+        lambda data: data.decode().encode("utf-16"),
+    ],
+)
+def test_a_spoilt_journal_is_refused_by_line(predictor, spoil):
+    Job(["in"], "out").run(predictor)
+    journal = Path("out/predictions.jsonl")
+    journal.write_bytes(spoilt := spoil(journal.read_bytes()))
+    with pytest.raises(MMWXSODError, match=r"Line 1 of .*predictions\.jsonl"):
+        Job(["in"], "out").run(predictor)
+    assert journal.read_bytes() == spoilt
+
+
+def test_a_record_is_added_after_a_line_that_a_kill_cut_short():
+    journal = Journal(Path())
+    journal.path.write_text('{"version": 1, "inp')
+    journal.add({"input": "a", "output": "b"})
+    journal.flush()
+    assert [entry.output for entry in journal.read()] == ["b"]
