@@ -6,7 +6,7 @@ from importlib.metadata import distributions
 from setuptools import find_namespace_packages, setup
 
 LIBRARIES = [
-    "av>=16",
+    "av>=17.1",
     "filelock",
     "huggingface_hub",
     "imagecodecs",

@@ -12,7 +12,6 @@ from mmseg.structures import SegDataSample
 from torch import Tensor
 
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.images import IGNORE_INDEX
 
 
 @dataclass

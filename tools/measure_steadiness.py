@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 from mmwxsod import Predictor
-from mmwxsod.apis.prediction.steady import Steadier
+from mmwxsod.apis.prediction.video.steady import Steadier
 from mmwxsod.images import foreground_of, read_image, read_mask
 from mmwxsod.utils.folders import pair_by_stem
 

@@ -11,8 +11,7 @@ from mmengine.structures import PixelData
 from mmseg.registry import TRANSFORMS
 from mmseg.structures import SegDataSample
 
-from mmwxsod.images import check_sizes, labels_of, read_image, read_mask
-from mmwxsod.structures import IGNORE_INDEX
+from mmwxsod.images import IGNORE_INDEX, check_sizes, labels_of, read_image, read_mask
 
 Results = dict[str, Any]
 

@@ -7,7 +7,8 @@ from mmseg.registry import MODELS
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mmwxsod.structures import IGNORE_INDEX, foreground_logit
+from mmwxsod.images import IGNORE_INDEX
+from mmwxsod.structures import foreground_logit
 
 
 class SaliencyLoss(nn.Module):

@@ -26,7 +26,10 @@ def list_images(folder: PathLike, nested: bool = False, suffixes: Collection[str
             continue
         path = folder / entry.name
         if nested and entry.is_dir(follow_symlinks=False):
-            found += list_images(path, nested, suffixes)
+            try:
+                found += list_images(path, nested, suffixes)
+            except OSError:  # such as a drive's lost+found. It is named when it is read, like any bad file.
+                found.append(path)
         elif path.suffix.lower() in suffixes and not entry.is_dir():
             found.append(path)
     return found

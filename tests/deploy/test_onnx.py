@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +9,14 @@ import mmwxsod
 from mmwxsod.cli import main
 from mmwxsod.deploy import onnx_export
 from mmwxsod.errors import MMWXSODError
+from mmwxsod.images import read_map, write_image
 from mmwxsod.synthesis.scenes import draw_scene
 
 onnxruntime = pytest.importorskip("onnxruntime")
 
 
-def test_onnx_runtime_agrees_with_the_predictor_at_another_batch(tiny, tmp_path):
-    path, rng = tmp_path / "tiny.onnx", np.random.default_rng(5)
+def test_onnx_runtime_agrees_with_the_predictor_at_another_batch(tiny, tmp_path, monkeypatch):
+    path, rng = tmp_path / "lite.onnx", np.random.default_rng(5)
     assert main(["export", "--model", tiny, "-o", str(path)]) == 0
     photos = [draw_scene(96, 96, rng)[0] for _ in range(5)]
     session = onnxruntime.InferenceSession(path)
@@ -31,6 +33,13 @@ def test_onnx_runtime_agrees_with_the_predictor_at_another_batch(tiny, tmp_path)
     assert exported.weather_scores == pytest.approx(ours.weather_scores, abs=2e-4)
     assert exported.severity == pytest.approx(ours.severity, abs=2e-4)
     assert list(tmp_path.iterdir()) == [path] and str(Path(mmwxsod.__file__).parent).encode() not in path.read_bytes()
+
+    monkeypatch.chdir(tmp_path)
+    write_image("photo.jpg", draw_scene(150, 200, rng)[0])
+    example = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/export.md").read_text(), re.S)[1]
+    exec(example, {})
+    expected = mmwxsod.Predictor(tiny, "cpu", "fp32")("photo.jpg").saliency
+    assert "mmwxsod" not in example and np.abs(read_map("map.png") / 255 - expected).mean() < expected.std() / 4
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from PIL import ImageColor
 
-from mmwxsod.apis.prediction.matting import Matte
-from mmwxsod.apis.prediction.second_pass import closer_maps
-from mmwxsod.apis.prediction.windows import Box, box_around, within
+from mmwxsod.apis.prediction.cutouts.matting import Matte
+from mmwxsod.apis.prediction.cutouts.second_pass import closer_maps
+from mmwxsod.apis.prediction.cutouts.windows import Box, box_around, within
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.images import to_levels
 
@@ -33,7 +33,7 @@ class Format:
             raise MMWXSODError(f"The format is one of {', '.join(FORMATS)}, not {self.name!r}.")
         if self.color is not None and self.name not in ("overlay", "color"):
             raise MMWXSODError(f"The format {self.name} takes no colour. Only overlay and color do.")
-        self._rgb()
+        self.rgb()
 
     @property
     def needs_photo(self) -> bool:
@@ -107,9 +107,9 @@ class Format:
         return photo
 
     def _plain(self, photo: np.ndarray) -> np.ndarray:
-        return cv2.repeat(np.full((1, photo.shape[1], 3), self._rgb(), np.uint8), len(photo), 1)
+        return cv2.repeat(np.full((1, photo.shape[1], 3), self.rgb(), np.uint8), len(photo), 1)
 
-    def _rgb(self) -> tuple[int, ...]:
+    def rgb(self) -> tuple[int, ...]:
         try:
             return ImageColor.getrgb(self.color or ("red" if self.name == "overlay" else "white"))[:3]
         except ValueError as error:

@@ -16,14 +16,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from tqdm import tqdm
 
-from mmwxsod.apis.prediction.camera import Camera, until_interrupted
+from mmwxsod import __version__
 from mmwxsod.apis.prediction.claims import Claims
-from mmwxsod.apis.prediction.footage import Overview
 from mmwxsod.apis.prediction.formats import Format
 from mmwxsod.apis.prediction.journal import Entry, Journal, Record
-from mmwxsod.apis.prediction.tasks import UNREADABLE_SUFFIXES, Source, Task, find_sources, plan
+from mmwxsod.apis.prediction.tasks import Source, Task, find_sources, plan
+from mmwxsod.apis.prediction.video.camera import Camera, until_interrupted
+from mmwxsod.apis.prediction.video.footage import Overview
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.images import encode_image, read_alpha
+from mmwxsod.images import UNREADABLE_SUFFIXES, encode_image, read_alpha
 from mmwxsod.utils.files import PathLike, write_bytes
 from mmwxsod.utils.signature import signed_png
 
@@ -93,7 +94,7 @@ class Job:
 
     def record(self, predictor: "Predictor", camera: int, frames: int | None = None) -> Path:
         """Record from a camera until Ctrl-C, or for that many frames. Returns the new file."""
-        from mmwxsod.apis.prediction.clips import write_clip  # PyAV is slow to import.
+        from mmwxsod.apis.prediction.video.clips import write_clip  # PyAV is slow to import.
 
         source, stem = Camera(camera), time.strftime(f"camera{camera}-%Y%m%d-%H%M%S")
         self._refuse_crop(source.name)
@@ -159,8 +160,8 @@ class Job:
                 self._add(future.result(), summary)
 
     def _video(self, predictor: "Predictor", task: Task) -> Record:
-        from mmwxsod.apis.prediction.clips import predict_frames, write_clip  # PyAV is slow to import.
-        from mmwxsod.apis.prediction.video import open_video
+        from mmwxsod.apis.prediction.video.clips import predict_frames, write_clip  # PyAV is slow to import.
+        from mmwxsod.apis.prediction.video.reader import open_video
 
         self._refuse_crop(task.source)
         with open_video(task.source) as video:
@@ -197,7 +198,7 @@ class Job:
 
     def _digest(self, predictor: "Predictor", task: Task) -> str:
         """Of all that decides a result."""
-        return _hash(predictor.identity, self.format.name, self.format.color, task.output, task.stamp)
+        return _hash(__version__, predictor.identity, self.format.name, self.format.color, task.output, task.stamp)
 
     def _progress(self, items: Iterable[Any], title: str, total: int | None) -> Iterable[Any]:
         return tqdm(items, title, total, unit="", disable=True if self.rank else None)

@@ -14,6 +14,7 @@ import numpy as np
 from PIL import Image
 
 from mmwxsod.apis.prediction.backends import open_backend
+from mmwxsod.apis.prediction.cutouts.windows import Box, box_around, scale_box
 from mmwxsod.deploy.backend import Backend, Outputs
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.images import image_size, read_image, resize_image
@@ -58,13 +59,10 @@ class Prediction:
         return float(np.mean(self.network_saliency > 0.5))
 
     @property
-    def box(self) -> tuple[int, int, int, int] | None:
+    def box(self) -> Box | None:
         """(left, top, right, bottom) around all that is salient, in the photo's pixels. None if nothing is."""
-        left, top, width, height = cv2.boundingRect((self.network_saliency > 0.5).view(np.uint8))
-        down, across = np.divide(self.size, self.network_saliency.shape)
-        right = min(math.ceil((left + width) * across), self.size[1])
-        bottom = min(math.ceil((top + height) * down), self.size[0])
-        return (int(left * across), int(top * down), right, bottom) if width else None
+        cells = box_around(self.network_saliency > 0.5)
+        return cells and scale_box(cells, self.network_saliency.shape, self.size)
 
 
 class _Input(NamedTuple):

@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.images import SUFFIXES
+from mmwxsod.images import SUFFIXES, UNREADABLE_SUFFIXES
 from mmwxsod.utils.files import PathLike
 from mmwxsod.utils.folders import list_images
 from mmwxsod.utils.signature import is_signed
 
-UNREADABLE_SUFFIXES = frozenset({".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".raf", ".rw2"})
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".f4v", ".mkv", ".webm", ".avi", ".divx", ".wmv", ".asf", ".flv"}
     | {".mpg", ".mpeg", ".m2v", ".vob", ".mod", ".tod", ".ts", ".mts", ".m2ts", ".m2t", ".wtv", ".ogv", ".mxf", ".dv"}

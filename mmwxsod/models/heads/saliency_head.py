@@ -8,8 +8,9 @@ from mmengine.model import BaseModule
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
+from mmwxsod.images import IGNORE_INDEX
 from mmwxsod.models.layers.resize import resize
-from mmwxsod.structures import IGNORE_INDEX, Batch, Samples
+from mmwxsod.structures import Batch, Samples
 
 PAPER_LOSS = (dict(type="SaliencyBCELoss"), dict(type="SSIMLoss"), dict(type="SoftIoULoss"))
 LossConfig = dict[str, Any] | Sequence[dict[str, Any]]

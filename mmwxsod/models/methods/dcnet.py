@@ -22,12 +22,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mmwxsod.errors import MMWXSODError
+from mmwxsod.images import IGNORE_INDEX
 from mmwxsod.models.backbones.timm_backbone import TimmBackbone
 from mmwxsod.models.heads.saliency_head import PAPER_LOSS, LossConfig, SaliencyHead, two_classes
 from mmwxsod.models.layers.conv_norm import ConvNorm
 from mmwxsod.models.layers.dilated_conv import DilatedConv
 from mmwxsod.models.layers.resize import resize
-from mmwxsod.structures import IGNORE_INDEX, Batch, Samples
+from mmwxsod.structures import Batch, Samples
 
 Unit = partial(ConvNorm, bias=True, act=partial(nn.ReLU, inplace=True))
 

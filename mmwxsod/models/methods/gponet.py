@@ -19,11 +19,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mmwxsod.errors import MMWXSODError
+from mmwxsod.images import IGNORE_INDEX
 from mmwxsod.models.heads.saliency_head import PAPER_LOSS, LossConfig, SaliencyHead
 from mmwxsod.models.layers.cnr import CNR, PooledBatchNorm
 from mmwxsod.models.layers.resize import resize
 from mmwxsod.models.layers.upsampled_conv import UpsampledConv
-from mmwxsod.structures import IGNORE_INDEX, Batch, Samples
+from mmwxsod.structures import Batch, Samples
 
 
 class GatedFusion(nn.Module):

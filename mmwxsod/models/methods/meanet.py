@@ -15,13 +15,14 @@ from mmseg.registry import MODELS
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from mmwxsod.images import IGNORE_INDEX
 from mmwxsod.models.heads.corner_aligned_head import CornerAlignedHead, align
 from mmwxsod.models.heads.saliency_head import PAPER_LOSS, LossConfig
 from mmwxsod.models.layers.attention_gates import ChannelGate, SpatialGate
 from mmwxsod.models.layers.conv_norm import ConvNorm, conv_stack
 from mmwxsod.models.layers.resize import resize
 from mmwxsod.models.losses import SaliencyBCELoss
-from mmwxsod.structures import IGNORE_INDEX, Batch, Samples
+from mmwxsod.structures import Batch, Samples
 
 
 def sobel_edges(masks: Tensor) -> Tensor:

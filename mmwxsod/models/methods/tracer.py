@@ -19,12 +19,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mmwxsod.errors import MMWXSODError
+from mmwxsod.images import IGNORE_INDEX
 from mmwxsod.models.backbones.timm_backbone import TimmBackbone
 from mmwxsod.models.heads.saliency_head import PAPER_LOSS, LossConfig, SaliencyHead
 from mmwxsod.models.layers.conv_norm import ConvNorm
 from mmwxsod.models.layers.resize import resize
 from mmwxsod.models.losses import SaliencyLoss
-from mmwxsod.structures import IGNORE_INDEX, Batch, Samples
+from mmwxsod.structures import Batch, Samples
 
 
 class SELU(nn.Module):

@@ -291,3 +291,12 @@ def test_a_record_is_added_after_a_line_that_a_kill_cut_short():
     journal.add({"input": "a", "output": "b"})
     journal.flush()
     assert [entry.output for entry in journal.read()] == ["b"]
+
+
+def test_a_folder_that_cannot_be_listed_is_named_and_ends_no_job(predictor, photos, tmp_path, monkeypatch):
+    write_image(tmp_path / "in/a.png", photos[0])
+    (locked := tmp_path / "in/lost+found").mkdir()
+    scandir = os.scandir
+    monkeypatch.setattr(os, "scandir", lambda path: scandir(locked / "no") if path == locked else scandir(path))
+    summary = Job([tmp_path / "in"], tmp_path / "out").run(predictor)
+    assert summary.written == 1 and [str(locked) in failure for failure in summary.failures] == [True]

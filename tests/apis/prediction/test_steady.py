@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from mmwxsod.apis.prediction.predictor import Prediction
-from mmwxsod.apis.prediction.steady import Steadier
+from mmwxsod.apis.prediction.video.steady import Steadier
 
 
 def scene(seed, speed, contrast=1.0, length=10):

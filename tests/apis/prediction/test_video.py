@@ -15,12 +15,12 @@ import cv2
 import numpy as np
 import pytest
 
-from mmwxsod.apis.prediction import camera, video
-from mmwxsod.apis.prediction.colors import HLG, PQ, in_signal
-from mmwxsod.apis.prediction.footage import Display
 from mmwxsod.apis.prediction.formats import Format
 from mmwxsod.apis.prediction.job import Job
 from mmwxsod.apis.prediction.predictor import Prediction
+from mmwxsod.apis.prediction.video import camera, reader
+from mmwxsod.apis.prediction.video.colors import HLG, PQ, in_signal
+from mmwxsod.apis.prediction.video.footage import Display
 
 QUARTERS = np.array([[(200, 40, 40), (40, 180, 60)], [(50, 60, 210), (220, 200, 60)]], np.uint8)
 PICTURE = QUARTERS.repeat(24, 0).repeat(32, 1)
@@ -293,7 +293,7 @@ def test_a_cut_video_fails_and_keeps_what_there_was(name, options):
 def test_what_is_no_video_or_too_large_is_named(monkeypatch):
     Path("empty.mp4").touch()
     assert "empty, damaged or not a video" in failure("empty.mp4")
-    monkeypatch.setattr(video, "MAX_SIDE", 63)
+    monkeypatch.setattr(reader, "MAX_SIDE", 63)
     assert "limit of 63" in failure(make("a.mp4"))
 
 

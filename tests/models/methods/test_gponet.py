@@ -3,9 +3,10 @@ import pytest
 import torch
 
 from mmwxsod.errors import MMWXSODError
+from mmwxsod.images import IGNORE_INDEX
 from mmwxsod.models.layers.resize import resize
 from mmwxsod.models.methods.gponet import GenerateDetail, GPONetHead
-from mmwxsod.structures import IGNORE_INDEX, Batch
+from mmwxsod.structures import Batch
 
 SIDE, ROWS, COLUMNS = 64, [0, 16, 32, 56], [0, 40, 24, 48]
 # What the official network gives at those pixels, with the same weights.

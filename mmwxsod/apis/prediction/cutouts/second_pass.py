@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from mmwxsod.apis.prediction.windows import CELLS, Box, box_around, resample, scale_box, within
+from mmwxsod.apis.prediction.cutouts.windows import CELLS, Box, box_around, resample, scale_box, within
 
 if TYPE_CHECKING:
     from mmwxsod.apis.prediction.predictor import Prediction, Predictor

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mmwxsod.apis.prediction.footage import Display
+from mmwxsod.apis.prediction.video.footage import Display
 
 UNSTATED = 2
 PQ, HLG = 16, 18  # the transfer functions of HDR

@@ -8,7 +8,7 @@ from fractions import Fraction
 import av
 from av.container import InputContainer, OutputContainer
 
-from mmwxsod.apis.prediction.containers import Clock
+from mmwxsod.apis.prediction.video.containers import Clock
 
 _RATE = 48_000  # which Opus needs
 

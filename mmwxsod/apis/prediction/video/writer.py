@@ -12,10 +12,10 @@ import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import ColorRange, VideoReformatter
 
-from mmwxsod.apis.prediction.colors import matrix_for
-from mmwxsod.apis.prediction.containers import open_container
-from mmwxsod.apis.prediction.footage import Display, Frame
-from mmwxsod.apis.prediction.sound import Sound
+from mmwxsod.apis.prediction.video.colors import matrix_for
+from mmwxsod.apis.prediction.video.containers import open_container
+from mmwxsod.apis.prediction.video.footage import Display, Frame
+from mmwxsod.apis.prediction.video.sound import Sound
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.utils.files import atomic_path
 from mmwxsod.utils.signature import VIDEO_SIGNATURES

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from mmwxsod.apis.prediction.colour_model import ColourModel, fit_colours, place_on_line
-from mmwxsod.apis.prediction.windows import CELLS, Box, box_around, resample, scale_box, within
+from mmwxsod.apis.prediction.cutouts.color_model import ColorModel, fit_colors, place_on_line
+from mmwxsod.apis.prediction.cutouts.windows import CELLS, Box, box_around, resample, scale_box, within
 from mmwxsod.images import to_levels
 
 SURROUNDINGS = 14  # cells of background around the objects, to learn its colours from
@@ -29,7 +29,7 @@ class _Rule(NamedTuple):
 
     base: np.ndarray
     trust: np.ndarray
-    model: ColourModel
+    model: ColorModel
 
 
 class Matte:
@@ -84,11 +84,11 @@ def _fit(saliency: np.ndarray, pixels: np.ndarray) -> _Rule:
     open_belief = side * np.maximum(certainty, np.square(distance / 3.7))
     firm_belief = side * np.maximum(certainty, 2 * (distance - 1))
 
-    model = fit_colours(pixels, _sigmoid(open_belief))
+    model = fit_colors(pixels, _sigmoid(open_belief))
     weight = cv2.resize(1.5 * model.separation / (1 + model.separation / 30), size)
     evidence = weight * place_on_line(cv2.resize(model.line, size), pixels).clip(-FARTHEST, FARTHEST)
     corrected = 0.2 * open_belief + cv2.GaussianBlur(evidence, (5, 5), 0.65)
-    model = fit_colours(pixels, _sigmoid(corrected))
+    model = fit_colors(pixels, _sigmoid(corrected))
 
     # Colours are trusted only where the belief is in doubt and they differ clearly: else the edge would be blotchy.
     shift = 0.9 * corrected.clip(-4.6, 4.6)

@@ -12,7 +12,7 @@ NOISE = 12.0  # the variance, in squared levels, that any colour has
 FEW = 0.001  # A side that fills no more of the window is not known.
 
 
-class ColourModel(NamedTuple):
+class ColorModel(NamedTuple):
     """Fisher's linear discriminant between the two sides, around each place of a coarse grid (h, w)."""
 
     line: (
@@ -22,7 +22,7 @@ class ColourModel(NamedTuple):
     gap: np.ndarray  # (h, w, 3): the object's mean colour less the background's
 
 
-def fit_colours(pixels: np.ndarray, probability: np.ndarray) -> ColourModel:
+def fit_colors(pixels: np.ndarray, probability: np.ndarray) -> ColorModel:
     """From float32 RGB (H, W, 3) and the probability (H, W) of the object. The model's grid is half as fine."""
     half = (-(-pixels.shape[1] // 2), -(-pixels.shape[0] // 2))
 
@@ -50,7 +50,7 @@ def fit_colours(pixels: np.ndarray, probability: np.ndarray) -> ColourModel:
     direction /= separation
     offset = -(direction * ((front + back) / 2 + 128)).sum(0)
     known = 1 - FEW / (np.minimum(*counts) + FEW)
-    return ColourModel(cv2.merge([*direction, offset]), separation * known, cv2.merge(list(gap * known)))
+    return ColorModel(cv2.merge([*direction, offset]), separation * known, cv2.merge(list(gap * known)))
 
 
 def place_on_line(line: np.ndarray, pixels: np.ndarray) -> np.ndarray:

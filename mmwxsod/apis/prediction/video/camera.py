@@ -10,7 +10,7 @@ from itertools import takewhile
 
 import cv2
 
-from mmwxsod.apis.prediction.footage import Display, Frame
+from mmwxsod.apis.prediction.video.footage import Display, Frame
 from mmwxsod.errors import MMWXSODError
 
 

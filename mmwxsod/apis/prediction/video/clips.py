@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from mmwxsod.apis.prediction.colors import in_signal
-from mmwxsod.apis.prediction.footage import Display, Frame, Overview
 from mmwxsod.apis.prediction.formats import Format
-from mmwxsod.apis.prediction.steady import Steadier
-from mmwxsod.apis.prediction.video_writer import write_video
+from mmwxsod.apis.prediction.video.colors import in_signal
+from mmwxsod.apis.prediction.video.footage import Display, Frame, Overview
+from mmwxsod.apis.prediction.video.steady import Steadier
+from mmwxsod.apis.prediction.video.writer import write_video
 from mmwxsod.utils.workers import DEFAULT_WORKERS
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def write_clip(
     """Write the frames in that format, from their steadied maps."""
     steady, overview = Steadier(), Overview()
     if format.name in ("overlay", "color"):
-        format = replace(format, color="#{:02x}{:02x}{:02x}".format(*in_signal(format._rgb(), display)))
+        format = replace(format, color="#{:02x}{:02x}{:02x}".format(*in_signal(format.rgb(), display)))
 
     def draw(frame: Frame, prediction: "Prediction") -> Frame:
         return frame._replace(pixels=format.render(prediction.saliency, frame.pixels))

@@ -14,9 +14,9 @@ from av.filter import Graph
 from av.stream import Disposition
 from av.video.reformatter import VideoReformatter
 
-from mmwxsod.apis.prediction.colors import UNSTATED, matrix_for
-from mmwxsod.apis.prediction.containers import Clock, fraction, open_container, reading
-from mmwxsod.apis.prediction.footage import Display, Frame
+from mmwxsod.apis.prediction.video.colors import UNSTATED, matrix_for
+from mmwxsod.apis.prediction.video.containers import Clock, fraction, open_container, reading
+from mmwxsod.apis.prediction.video.footage import Display, Frame
 from mmwxsod.errors import MMWXSODError
 
 MAX_SIDE = 8192
