@@ -21,7 +21,6 @@ _EFFECTS = (
 )
 
 
-@torch.no_grad()
 def apply_weather(images: Tensor, labels: Sequence[int], severity: Tensor, generator: torch.Generator) -> Tensor:
     """A copy of `images`, float sRGB (B, 3, H, W) in [0, 1], each in its own weather with a look drawn at random.
 
@@ -34,11 +33,17 @@ def apply_weather(images: Tensor, labels: Sequence[int], severity: Tensor, gener
         raise ValueError(f"{len(images)} images have {len(labels)} labels and severity {tuple(severity.shape)}.")
     if not all(0 <= label < len(WEATHERS) for label in labels):
         raise ValueError(f"Labels must index {WEATHERS}, but they are {list(labels)}.")
-
-    names = [WEATHERS[label] for label in labels]
-    subsets = [[i for i, name in enumerate(names) if name in classes] for _, _, classes in _EFFECTS]
-    if not any(subsets):
+    if all(WEATHERS[label] == "clean" for label in labels):
         return images.clone()
+    result = images.detach().to(torch.float32, copy=True, memory_format=torch.contiguous_format)
+    _paint(result, [WEATHERS[label] for label in labels], severity, generator)
+    return result.to(images.dtype)
+
+
+@torch.no_grad()
+def _paint(images: Tensor, names: Sequence[str], severity: Tensor, generator: torch.Generator) -> None:
+    """In place, on contiguous float32 images of which at least one gets weather."""
+    subsets = [[i for i, name in enumerate(names) if name in classes] for _, _, classes in _EFFECTS]
     is_mixed = [names[i] != classes[0] for subset, (*_, classes) in zip(subsets, _EFFECTS, strict=True) for i in subset]
     plan = torch.tensor([[i for subset in subsets for i in subset], is_mixed], device="cpu")
     index, mixed = to_device(plan, images.device)
@@ -48,24 +53,27 @@ def apply_weather(images: Tensor, labels: Sequence[int], severity: Tensor, gener
     strength = severity.index_select(0, index).float().clamp_(0, 1)
     strength.addcmul_(strength, shortfall, value=-0.7)
 
-    result = images.to(torch.float32, copy=True, memory_format=torch.contiguous_format)
     counts = [len(subset) for subset in subsets]
-    for (effect, ranges, _), rows, level in zip(_EFFECTS, index.split(counts), strength.split(counts), strict=True):
-        if len(rows) == len(images):
-            result = effect(result, ranges.draw(level, generator), generator).clamp_(0, 1)
-        elif len(rows):
-            subset = effect(result.index_select(0, rows), ranges.draw(level, generator), generator)
-            result.index_copy_(0, rows, subset.clamp_(0, 1))
-    return result.to(images.dtype)
+    parts = zip(_EFFECTS, counts, index.split(counts), strength.split(counts), strict=True)
+    for (effect, ranges, _), count, rows, level in parts:
+        if count == len(names):
+            effect(images, ranges.draw(level, generator), generator).clamp_(0, 1)
+        elif count:
+            subset = effect(images.index_select(0, rows), ranges.draw(level, generator), generator)
+            images.index_copy_(0, rows, subset.clamp_(0, 1))
 
 
+@torch.inference_mode()
 def weather_photo(photo: np.ndarray, weather: str, severity: float, seed: int = 0) -> np.ndarray:
     """One uint8 RGB photo (H, W, 3) in `weather`, which is one of `WEATHERS`, on the CPU."""
     if weather not in WEATHERS:
         raise ValueError(f"The weather must be one of {WEATHERS}, not {weather!r}.")
     if photo.dtype != np.uint8 or photo.shape[2:] != (3,):
         raise ValueError(f"The photo must be uint8 (H, W, 3), not {photo.dtype} {photo.shape}.")
-    images = torch.from_numpy(np.stack(cv2.split(photo)))[None].float().div_(255)
-    generator = torch.Generator().manual_seed(seed)
-    images = apply_weather(images, [WEATHERS.index(weather)], images.new_tensor([severity]), generator)
-    return cv2.merge([cv2.convertScaleAbs(plane, alpha=255) for plane in images[0].numpy()])
+    if weather == "clean":
+        return photo.copy()
+    images = torch.from_numpy(np.stack(cv2.split(photo)))[None].float().mul_(1 / 255)
+    _paint(images, [weather], images.new_tensor([severity]), torch.Generator().manual_seed(seed))
+    levels = [cv2.convertScaleAbs(plane, alpha=255) for plane in images[0].numpy()]
+    del images  # It is most of the memory that a large photo takes.
+    return cv2.merge(levels)
