@@ -1,4 +1,4 @@
-"""Finding photos that repeat, even resized, recompressed or in other weather."""
+"""Finding photos that repeat, even resized, recompressed, mirrored left to right or in other weather."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -6,17 +6,21 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from mmwxsod.curation.groups import Groups
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.images import foreground_of
 
-MAX_PHOTOS = 200_000  # Every pair is compared.
+MAX_PHOTOS = 200_000  # Photos with no repeats must all be compared with each other.
 
 _BAND = 16
 # Photos have most of their energy at low frequencies, and so does fog. Flattening the spectrum compares structure.
 _WHITENING = np.hypot(*np.mgrid[:_BAND, :_BAND]).astype(np.float32)
 _ALIKE = 0.95  # Correlation. A resized, recompressed copy has 0.98 or more.
 _ALIKE_WITH_ONE_MASK = 0.5  # Weather lowers the correlation, but leaves the mask as it was.
-_TILE = 1024
+_OUTLINE_SLACK = 0.01  # Two masks are one if they differ in less than this share of the earlier one's area.
+_ROWS, _COLUMNS = 512, 1024  # Of the pairs compared at once
+_OUTLINES = 4096  # Pairs of them at once
+_BUCKET = 64  # A set of outlines this small is divided no further.
 
 
 class Fingerprint(NamedTuple):
@@ -39,31 +43,99 @@ def check_count(count: int, where: object) -> None:
 
 
 def group_repeats(prints: Sequence[Fingerprint]) -> list[list[int]]:
-    """The indices of `prints`, in order, with those of one photo in one group."""
-    groups = [[index] for index in range(len(prints))]
-    for first, second, likeness in _candidates(prints):
-        if groups[first] is groups[second]:
-            continue
-        if likeness >= _ALIKE or _same_outline(prints[first].outline, prints[second].outline):
-            smaller, larger = sorted((groups[first], groups[second]), key=len)
-            larger += smaller
-            for index in smaller:
-                groups[index] = larger
-    return sorted(sorted(group) for index, group in enumerate(groups) if group[0] == index)
+    """The indices of `prints`, in order, with those of one photo in one group.
+
+    The groups are those that comparing every pair would give. A pair is left out only if it is already in one group,
+    or if a bound proves that it is no match.
+    """
+    if not prints:
+        return []
+    search = _Search(prints)
+    # The stricter rule comes second: it has no buckets, so it gains most from the groups already found.
+    for bucket in _buckets(search.outlines[1].reshape(-1, _BAND, _BAND)):
+        search.link(bucket, by_mask=True)
+    search.link(np.arange(len(prints)), by_mask=False)
+    return search.groups.lists()
 
 
-def _candidates(prints: Sequence[Fingerprint]) -> Iterator[tuple[int, int, float]]:
-    """The pairs that could be one photo, with their correlation. Tiles keep the memory flat."""
-    structures = np.array([each.structure for each in prints])
-    for top in range(0, len(prints), _TILE):
-        rows = structures[top : top + _TILE].astype(np.float32)
-        for left in range(top, len(prints), _TILE):
-            likeness = rows @ structures[left : left + _TILE].astype(np.float32).T
-            for flat in np.flatnonzero(likeness >= _ALIKE_WITH_ONE_MASK).tolist():
-                row, column = divmod(flat, likeness.shape[1])
-                if top + row < left + column:
-                    yield top + row, left + column, likeness[row, column]
+class _Search:
+    """The fingerprints as arrays, and the groups found so far.
+
+    Mirroring a photo negates its odd horizontal frequencies. So the correlation of two photos is the sum of an even
+    part and an odd part, and with one of them mirrored it is the difference.
+    """
+
+    def __init__(self, prints: Sequence[Fingerprint]) -> None:
+        structures = np.array([each.structure for each in prints]).reshape(len(prints), -1, 2)
+        self.structures = np.ascontiguousarray(structures.transpose(2, 0, 1), np.float32)  # (even or odd, N, 128)
+        self.squares = np.einsum("pnk,pnk->n", self.structures, self.structures)
+        outlines = np.array([each.outline for each in prints])
+        self.outlines = {mirror: outlines[..., ::mirror].reshape(len(prints), -1) for mirror in (1, -1)}
+        self.areas = outlines.sum((1, 2))
+        self.groups = Groups(len(prints))
+
+    def link(self, waiting: np.ndarray, by_mask: bool) -> None:
+        """Join those of the photos `waiting` that match, by their structure alone or with the help of their masks."""
+        least = _ALIKE_WITH_ONE_MASK if by_mask else _ALIKE
+        while len(waiting):
+            labels = self.groups.labels(waiting)
+            # The largest group goes first. As it grows, ever fewer photos are left outside it to compare it with.
+            groups, sizes = np.unique(labels, return_counts=True)
+            waiting = waiting[np.argsort(labels != groups[sizes.argmax()], kind="stable")]
+            rows = waiting[:_ROWS]
+            others = self._within_reach(rows, waiting[sizes.max() :] if sizes.max() >= len(rows) else waiting, least)
+            for left in range(0, len(others), _COLUMNS):
+                self._compare(rows, others[left : left + _COLUMNS], least, by_mask)
+            waiting = waiting[_ROWS:]
+
+    def _within_reach(self, rows: np.ndarray, others: np.ndarray, least: float) -> np.ndarray:
+        """Those of `others` that the triangle inequality allows to correlate by `least` with one of `rows`."""
+        centre = self.structures[:, rows].mean(1)
+
+        def distances(photos: np.ndarray) -> np.ndarray:
+            tiles = np.split(photos, range(_COLUMNS, len(photos), _COLUMNS))
+            even, odd = np.hstack([(self.structures.take(tile, 1) @ centre[..., None])[..., 0] for tile in tiles])
+            return np.sqrt(np.maximum(self.squares[photos] + np.vdot(centre, centre) - 2 * (even + abs(odd)), 0))
+
+        reach = np.sqrt(2 - 2 * least) + 0.02  # float16 leaves a structure only near unit length.
+        return others[distances(others) <= distances(rows).max() + reach]
+
+    def _compare(self, rows: np.ndarray, columns: np.ndarray, least: float, by_mask: bool) -> None:
+        even, odd = self.structures.take(rows, 1) @ self.structures.take(columns, 1).transpose(0, 2, 1)
+        for mirror in (1, -1):
+            is_alike = (even + odd if mirror == 1 else even - odd) >= least
+            if not is_alike.any():
+                continue
+            is_alike &= self.groups.labels(rows)[:, None] != self.groups.labels(columns)
+            row, column = np.divmod(np.flatnonzero(is_alike), len(columns))
+            if by_mask:
+                self._join_same_outlines(rows[row], columns[column], mirror)
+            else:
+                self.groups.join(rows[row], columns[column])
+
+    def _join_same_outlines(self, firsts: np.ndarray, seconds: np.ndarray, mirror: int) -> None:
+        for start in range(0, len(firsts), _OUTLINES):
+            first, second = firsts[start : start + _OUTLINES], seconds[start : start + _OUTLINES]
+            ours, theirs = self.outlines[1][first], self.outlines[mirror][second]
+            gaps = cv2.reduce(cv2.absdiff(ours, theirs), 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel()
+            is_same = gaps < _OUTLINE_SLACK * self.areas[np.minimum(first, second)]
+            self.groups.join(first[is_same], second[is_same])
 
 
-def _same_outline(first: np.ndarray, second: np.ndarray) -> bool:
-    return cv2.norm(first, second, cv2.NORM_L1) < 0.01 * cv2.norm(first, cv2.NORM_L1)
+def _buckets(outlines: np.ndarray) -> Iterator[np.ndarray]:
+    """Small, overlapping sets of indices. Any two outlines that are the same, mirrored or not, share a set."""
+    # The area in each of 24 symmetric regions. Two outlines differ at least as much as they do in any one region.
+    by_row, by_column = outlines.sum(2, np.float32), outlines.sum(1, np.float32)
+    regions = np.hstack([by_row.cumsum(1), (by_column + by_column[:, ::-1])[:, : _BAND // 2].cumsum(1)])
+    slack = regions[:, -1:] * (_OUTLINE_SLACK / (2 - 2 * _OUTLINE_SLACK))  # Each one's half of the allowed difference
+    pending = [np.flatnonzero(slack)]  # An empty mask matches none.
+    while pending:
+        members = pending.pop()
+        if len(members) > _BUCKET:
+            offsets = regions[members] - np.median(regions[members[:: len(members) // _BUCKET]], 0)
+            below, above = offsets <= slack[members], offsets >= -slack[members]
+            pairs = below.sum(0) ** 2 + above.sum(0) ** 2
+            if pairs.min() < 0.9 * len(members) ** 2:
+                pending += members[below[:, pairs.argmin()]], members[above[:, pairs.argmin()]]
+                continue
+        yield members
