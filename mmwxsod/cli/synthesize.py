@@ -13,12 +13,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--out", required=True, help="the folder to write train_sys/ and test_sys/ in")
     parser.add_argument("--seed", type=int, default=0, help="decides the split and the weather (default: 0)")
     parser.add_argument("--clean", action="store_true", help="the same scenes and split, without weather")
-    parser.add_argument("--workers", type=int, help="threads (default: one for each core, up to 8)")
+    parser.add_argument(
+        "--workers", type=int, help="threads (default: one for each core, up to 8; fewer for huge photos)"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
+    from mmwxsod.runtime.threads import one_thread
     from mmwxsod.synthesis.builder import build_dataset
 
-    counts = build_dataset(args.images, args.masks, args.out, args.seed, args.clean, args.workers)
+    with one_thread():
+        counts = build_dataset(args.images, args.masks, args.out, args.seed, args.clean, args.workers)
     print(f"{args.out} holds {' and '.join(f'{n.total():,} images in {split}' for split, n in counts.items())}.")
     return 0

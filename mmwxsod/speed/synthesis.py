@@ -8,13 +8,13 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 
 from mmwxsod.errors import MMWXSODError
+from mmwxsod.runtime.threads import one_thread
 from mmwxsod.speed.timing import Row, alternate, process_peak_mib
-from mmwxsod.synthesis.builder import build_dataset, one_torch_thread
+from mmwxsod.synthesis.builder import build_dataset
 from mmwxsod.synthesis.imgaug_recipe import imgaug_effect
 from mmwxsod.synthesis.scenes import draw_scene, draw_scenes
 from mmwxsod.synthesis.weather import apply_weather, weather_photo
@@ -42,13 +42,8 @@ def _one_core(effect: str, repeats: int, count: int = 8) -> Row:
     with suppress(MMWXSODError):
         augment = imgaug_effect(effect, seed=0)
         functions.append(lambda: [augment(image=photo) for _ in range(count)])
-    threads = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        with one_torch_thread():
-            ours, *theirs = (count / seconds for seconds in alternate(*functions, repeats=repeats))
-    finally:
-        cv2.setNumThreads(threads)
+    with one_thread():
+        ours, *theirs = (count / seconds for seconds in alternate(*functions, repeats=repeats))
     return Row(f"Weather: {effect}, {SIDE}x{SIDE}, one core", "images/s", ours, next(iter(theirs), None), "imgaug")
 
 
@@ -73,6 +68,7 @@ def _builder(scenes: int) -> Row:
         images, masks, out = (Path(folder, name) for name in ("images", "masks", "out"))
         draw_scenes(images, masks, scenes, size=64)
         start = time.perf_counter()
-        build_dataset(images, masks, out)
+        with one_thread():
+            build_dataset(images, masks, out)
         seconds = time.perf_counter() - start
     return Row(f"Builder: {scenes:,} scenes of 64x64", "scenes/s", scenes / seconds, None, "", process_peak_mib())

@@ -9,7 +9,7 @@ from torch import Tensor
 
 Size = tuple[int, int]
 
-_STRIP_PIXELS = 2**20
+_STRIP_PIXELS = 2**18
 
 
 def strips(images: Tensor) -> Iterator[tuple[Tensor, Callable[[Tensor], Tensor]]]:
@@ -39,7 +39,7 @@ def resize(field: Tensor, size: Size, rows: slice = slice(None)) -> Tensor:
 
 
 def interpolate(images: Tensor, size: Size, mode: str, antialias: bool = False) -> Tensor:
-    """`F.interpolate`, plane by plane. Given three channels and one thread, it would copy them all to another layout."""
+    """`F.interpolate`, plane by plane. Given three channels and one thread, it would copy them to another layout."""
     planes = F.interpolate(images.flatten(0, 1)[:, None], size, mode=mode, antialias=antialias)
     return planes.view(*images.shape[:2], *size)
 

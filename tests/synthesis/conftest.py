@@ -1,13 +1,13 @@
 import pytest
 
-from mmwxsod.synthesis.builder import one_torch_thread
+from mmwxsod.runtime.threads import one_thread
 from mmwxsod.synthesis.scenes import draw_scenes
 
 
 @pytest.fixture(autouse=True)
-def one_thread():
+def no_thread_pools():
     """On a busy machine, torch's threads spend far longer waiting for each other than these small images take."""
-    with one_torch_thread():
+    with one_thread():
         yield
 
 

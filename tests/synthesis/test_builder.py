@@ -1,7 +1,7 @@
 import errno
 import json
-import shutil
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -10,6 +10,7 @@ import torch
 from mmwxsod.curation.audit import audit_dataset
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.images import encode_image, read_image, read_mask, write_image
+from mmwxsod.synthesis import builder
 from mmwxsod.synthesis.builder import build_dataset
 from mmwxsod.synthesis.scenes import draw_scenes
 from mmwxsod.synthesis.weather import weather_photo
@@ -27,6 +28,11 @@ def records(folder):
 
 def sides(folder):
     return {record["source"]: record["image"].split("/")[0] for record in records(folder)}
+
+
+def copy_scene(sources, index, mirrored):
+    for folder, read, suffix in zip(sources, (read_image, read_mask), (".jpg", ".png"), strict=True):
+        write_image(folder / f"copy{index}{suffix}", read(folder / f"{index:05}.png")[:, :: -1 if mirrored else 1])
 
 
 def test_the_manifest_is_enough_to_make_each_file_again(sources, tmp_path):
@@ -48,9 +54,7 @@ def test_the_bytes_depend_on_the_seed_and_not_on_the_workers(tmp_path):
     sources = tmp_path / "images", tmp_path / "masks"
     draw_scenes(*sources, 6, (211, 307))
     for name, seed, workers in (("a", 5, 1), ("b", 5, 3), ("c", 6, 3)):
-        torch.set_num_threads(workers)
         build_dataset(*sources, tmp_path / name, seed, workers=workers)
-        assert torch.get_num_threads() == workers
     assert contents(tmp_path / "a") == contents(tmp_path / "b")
     assert records(tmp_path / "a") != records(tmp_path / "c")
 
@@ -65,8 +69,7 @@ def test_clean_keeps_the_scenes_and_the_split(sources, tmp_path):
 
 def test_a_repeated_photo_stays_on_one_side(sources, tmp_path):
     for index in range(5):
-        (sources[0] / f"copy{index}.jpg").write_bytes(encode_image(read_image(sources[0] / f"{index:05}.png"), ".jpg"))
-        shutil.copy(sources[1] / f"{index:05}.png", sources[1] / f"copy{index}.png")
+        copy_scene(sources, index, mirrored=index % 2)
     for seed in range(3):
         build_dataset(*sources, tmp_path / str(seed), seed, clean=True)
         side = sides(tmp_path / str(seed))
@@ -82,8 +85,8 @@ def test_a_full_disk_shows_no_half_dataset_and_the_run_resumes(sources, tmp_path
             raise OSError(errno.ENOSPC, "No space left on device")
         return write(path, data)
 
-    with monkeypatch.context() as patch, pytest.raises(MMWXSODError, match="No space left"):
-        patch.setattr(Path, "write_bytes", fill)
+    with monkeypatch.context() as full, pytest.raises(MMWXSODError, match="No space left"):
+        full.setattr(Path, "write_bytes", fill)
         build_dataset(*sources, tmp_path / "out")
     assert not list((tmp_path / "out").glob("*_sys"))
     build_dataset(*sources, tmp_path / "out")
@@ -127,3 +130,60 @@ def test_every_bad_source_is_named_before_anything_is_written(sources, tmp_path)
     with pytest.raises(MMWXSODError, match=r"(?s)00002\.png.*00007\.png is 6x5"):
         build_dataset(*sources, tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_half_built_set_of_an_older_release_keeps_its_split_and_its_leaks_are_named(sources, tmp_path, caplog):
+    for index in range(5):
+        copy_scene(sources, index, mirrored=True)
+    out = tmp_path / "out"
+    with patch.multiple(builder, __version__="0.1.0", group_repeats=lambda prints: [[i] for i in range(len(prints))]):
+        counts = build_dataset(*sources, out)
+    whole, side = contents(out), sides(out)
+    (out / ".unfinished").mkdir()
+    for split in counts:
+        for path in sorted((out / split / "input").iterdir())[::2]:
+            path.unlink()
+        (out / split).rename(out / ".unfinished" / split)
+
+    assert build_dataset(*sources, out) == counts
+    assert contents(out) == whole
+    leaks = [f"{index:05}.png" for index in range(5) if side[f"{index:05}.png"] != side[f"copy{index}.jpg"]]
+    assert leaks and f"copies of {', '.join(leaks)} in both splits" in caplog.text and "0.1.0" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [('"test_sys/', '"../'), ('"weather": "clean"', '"weather": "hail"'), ("00003.png", "00004.png")]
+)
+def test_an_edited_manifest_is_refused(sources, tmp_path, old, new):
+    build_dataset(*sources, tmp_path / "out", clean=True)
+    manifest = tmp_path / "out/manifest.jsonl"
+    manifest.write_text(manifest.read_text().replace(old, new))
+    with pytest.raises(MMWXSODError, match=r"manifest\.jsonl (is not a manifest|has lost its lines for 00003)"):
+        build_dataset(*sources, tmp_path / "out", clean=True)
+
+
+def test_building_leaves_torchs_threads_alone(sources, tmp_path):
+    with patch.object(torch, "set_num_threads") as setter:
+        build_dataset(*sources, tmp_path / "out")
+    setter.assert_not_called()
+
+
+@pytest.mark.parametrize(
+    ("side", "message"), [(13_000, "160 megapixels"), (9_000, "81.0 megapixels and needs 1.74 GB")]
+)
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+def test_a_photo_too_large_is_refused_before_any_is_decoded(sources, tmp_path, side, message):
+    (sources[0] / "00009.png").unlink()
+    (sources[0] / "00009.pgm").write_bytes(f"P5 {side} {side} 255 ".encode())
+    capped = patch.multiple(builder, spare_address_space=lambda: 1.25e9, read_image=None, read_mask=None)
+    with capped, pytest.raises(MMWXSODError, match=rf"00009\.pgm.*{message}"):
+        build_dataset(*sources, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(("spare", "workers"), [(np.inf, 8), (0.6e9, 2), (0.3e9, 1)])
+def test_no_more_workers_read_or_write_than_fit(sources, tmp_path, spare, workers):
+    capped = patch.object(builder, "spare_address_space", return_value=spare)
+    with capped, patch.object(builder, "map_files", wraps=builder.map_files) as spy:
+        build_dataset(*sources, tmp_path / "out", clean=True, workers=8)
+    assert [call.args[2] for call in spy.call_args_list] == [workers, workers]

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from mmwxsod.synthesis import effects, looks
+from mmwxsod.synthesis import effects, fields, looks, resizing
 from mmwxsod.synthesis.sampling import Looks
 from mmwxsod.synthesis.weather import apply_weather, weather_photo
 from mmwxsod.taxonomy import WEATHERS
@@ -162,3 +162,47 @@ def test_a_photo_keeps_its_levels_and_its_channels():
     batch = torch.tensor(photo.copy()).permute(2, 0, 1)[None] / 255
     expected = weathered(batch, "fog", 0.5, seed=3)[0].permute(1, 2, 0).numpy() * 255
     assert np.abs(weather_photo(photo, "fog", 0.5, seed=3) - expected).max() < 0.501
+
+
+@pytest.mark.parametrize(("width", "stretch", "angle"), [(4, 1, 0.3), (3, 3, -0.6), (2.5, 12, 0.25), (6, 2, 1.1)])
+def test_grain_correlates_as_noise_under_a_turned_gaussian_blur_does(width, stretch, angle):
+    shapes = (torch.full((2, 3, 1, 1), float(value)) for value in (width, stretch, angle))
+    noise = fields.grain(*shapes, (384, 384), seeded())
+    assert (noise.mean(), noise.std()) == pytest.approx((0, 0.98), abs=0.015)  # Interpolating loses 2%.
+    for x, y in ((1, 0), (0, 2), (1, 2), (-1, 2), (-2, 8), (2, 1)):
+        across, along = x * np.cos(angle) + y * np.sin(angle), (y * np.cos(angle) - x * np.sin(angle)) / stretch
+        expected = np.exp(-(across**2 + along**2) / (2 * width / 3) ** 2)
+        assert (noise * noise.roll((y, x), (2, 3))).mean() / noise.var() == pytest.approx(expected, abs=0.035)
+
+
+@given(old=st.tuples(*[st.integers(1, 20)] * 2), new=st.tuples(*[st.integers(20, 50)] * 2), top=st.integers(0, 19))
+def test_a_strip_of_a_resized_field_is_that_of_torchs_bilinear(old, new, top):
+    field, rows = torch.rand(2, 3, *old, generator=seeded()), slice(top, top + 7)
+    expected = F.interpolate(field, new, mode="bilinear")[:, :, rows]
+    torch.testing.assert_close(resizing.resize(field, new, rows), expected)
+
+
+@pytest.mark.parametrize("weather", ["rain", "snow", "fog", "light"])
+def test_strips_leave_no_trace(weather, monkeypatch):
+    images = torch.rand(6, 3, 200, 300, generator=seeded())
+    whole = weathered(images, weather, 0.8)
+    monkeypatch.setattr(resizing, "_STRIP_PIXELS", 300 * 37)
+    torch.testing.assert_close(weathered(images, weather, 0.8), whole)
+
+
+@pytest.mark.parametrize("weather", ["snowafog", "dark", "light"])
+def test_a_large_photo_is_the_only_large_tensor(weather, monkeypatch):
+    monkeypatch.setattr(effects, "_needed", lambda *_: True)
+    photo, sizes = np.zeros((2000, 2600, 3), np.uint8), {}
+
+    class Record(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **(kwargs or {}))
+            if isinstance(result, torch.Tensor) and result.is_floating_point():
+                storage = result.untyped_storage()
+                sizes[storage.data_ptr()] = max(storage.nbytes(), sizes.get(storage.data_ptr(), 0))
+            return result
+
+    with Record():
+        weather_photo(photo, weather, 0.5)
+    assert [size for size in sizes.values() if size >= 4 * photo[..., 0].size] == [4 * photo.size]
