@@ -51,7 +51,7 @@ def group_repeats(prints: Sequence[Fingerprint]) -> list[list[int]]:
     if not prints:
         return []
     search = _Search(prints)
-    # The stricter rule comes second: it has no buckets, so it gains most from the groups already found.
+    # Structure alone comes second: it has no buckets, so it gains most from the groups already found.
     for bucket in _buckets(search.outlines[1].reshape(-1, _BAND, _BAND)):
         search.link(bucket, by_mask=True)
     search.link(np.arange(len(prints)), by_mask=False)
@@ -79,9 +79,11 @@ class _Search:
         least = _ALIKE_WITH_ONE_MASK if by_mask else _ALIKE
         while len(waiting):
             labels = self.groups.labels(waiting)
-            # The largest group goes first. As it grows, ever fewer photos are left outside it to compare it with.
             groups, sizes = np.unique(labels, return_counts=True)
-            waiting = waiting[np.argsort(labels != groups[sizes.argmax()], kind="stable")]
+            # The largest group goes first: as it grows, ever fewer photos are left outside it to compare it with.
+            # Its newest members lead, because they lie at its edge.
+            is_inside = labels == groups[sizes.argmax()]
+            waiting = np.concatenate([waiting[is_inside][::-1], waiting[~is_inside]])
             rows = waiting[:_ROWS]
             others = self._within_reach(rows, waiting[sizes.max() :] if sizes.max() >= len(rows) else waiting, least)
             for left in range(0, len(others), _COLUMNS):

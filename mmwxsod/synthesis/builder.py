@@ -50,8 +50,9 @@ def build_dataset(
 
     With `clean`, the same scenes go to the same splits, once each and without weather. The same call again finishes a
     run that was stopped, as its manifest planned it. The bytes depend on the sources and `seed`, never on `workers`.
-    torch's own threads only get in the workers' way, and may change a rare pixel by one level: the command has
-    `torch.set_num_threads(1)`.
+
+    It is quickest after `torch.set_num_threads(1)`, as the command runs it. How torch shares a photo among threads of
+    its own can also change a rare pixel by one level.
     """
     out, workers = Path(out), DEFAULT_WORKERS if workers is None else workers
     pairs = pair_by_stem(images, masks)

@@ -21,6 +21,7 @@ _EFFECTS = (
 )
 
 
+@torch.no_grad()
 def apply_weather(images: Tensor, labels: Sequence[int], severity: Tensor, generator: torch.Generator) -> Tensor:
     """A copy of `images`, float sRGB (B, 3, H, W) in [0, 1], each in its own weather with a look drawn at random.
 
@@ -35,12 +36,11 @@ def apply_weather(images: Tensor, labels: Sequence[int], severity: Tensor, gener
         raise ValueError(f"Labels must index {WEATHERS}, but they are {list(labels)}.")
     if all(WEATHERS[label] == "clean" for label in labels):
         return images.clone()
-    result = images.detach().to(torch.float32, copy=True, memory_format=torch.contiguous_format)
+    result = images.to(torch.float32, copy=True, memory_format=torch.contiguous_format)
     _paint(result, [WEATHERS[label] for label in labels], severity, generator)
     return result.to(images.dtype)
 
 
-@torch.no_grad()
 def _paint(images: Tensor, names: Sequence[str], severity: Tensor, generator: torch.Generator) -> None:
     """In place, on contiguous float32 images of which at least one gets weather."""
     subsets = [[i for i, name in enumerate(names) if name in classes] for _, _, classes in _EFFECTS]
@@ -72,7 +72,7 @@ def weather_photo(photo: np.ndarray, weather: str, severity: float, seed: int = 
         raise ValueError(f"The photo must be uint8 (H, W, 3), not {photo.dtype} {photo.shape}.")
     if weather == "clean":
         return photo.copy()
-    images = torch.from_numpy(np.stack(cv2.split(photo)))[None].float().mul_(1 / 255)
+    images = torch.from_numpy(np.stack(cv2.split(photo), dtype=np.float32))[None].mul_(1 / 255)
     _paint(images, [weather], images.new_tensor([severity]), torch.Generator().manual_seed(seed))
     levels = [cv2.convertScaleAbs(plane, alpha=255) for plane in images[0].numpy()]
     del images  # It is most of the memory that a large photo takes.
