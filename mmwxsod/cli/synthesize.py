@@ -21,7 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from mmwxsod.runtime.threads import one_thread
     from mmwxsod.synthesis.builder import build_dataset
+    from mmwxsod.utils.memory import reserve_little_if_capped
 
+    reserve_little_if_capped()
     with one_thread():
         counts = build_dataset(args.images, args.masks, args.out, args.seed, args.clean, args.workers)
     print(f"{args.out} holds {' and '.join(f'{n.total():,} images in {split}' for split, n in counts.items())}.")

@@ -113,6 +113,8 @@ def _survey(pairs: list[tuple[Path, Path]], workers: int) -> tuple[str, list[lis
             check_sizes(image.shape, mask.shape, *pair)
         except MMWXSODError as error:
             return str(error)
+        except MemoryError:  # Decoding transparency or 16 bits can take more than painting does.
+            return f"There is too little memory to read {pair[0]} and its mask."
         identity = b"".join(ascii(path.name).encode() + hashlib.sha256(path.read_bytes()).digest() for path in pair)
         return identity, fingerprint(image, mask)
 

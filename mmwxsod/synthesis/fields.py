@@ -90,8 +90,8 @@ def _grain_texture(device: torch.device) -> Tensor:
     those whose low byte, times 256, is the step to the next texel.
     """
     margin = 4 * _GRAIN_SIGMA + 1
-    noise = np.random.default_rng(0).standard_normal((_GRAIN_ROWS // _GRAIN_FINER, _GRAIN_COLUMNS), dtype=np.float32)
-    noise = cv2.GaussianBlur(np.pad(noise, margin, "wrap"), (0, 0), _GRAIN_SIGMA)[margin:-margin, margin:-margin]
+    white = np.random.default_rng(0).standard_normal((_GRAIN_ROWS // _GRAIN_FINER, _GRAIN_COLUMNS), dtype=np.float32)
+    noise = cv2.GaussianBlur(np.pad(white, margin, "wrap"), (0, 0), _GRAIN_SIGMA)[margin:-margin, margin:-margin]
     noise = _standardised(noise) * (_GRAIN_UNIT / 256)
     below = np.roll(noise, -1, 0)
     packed = np.empty((len(noise), _GRAIN_FINER, _GRAIN_COLUMNS), np.int16)

@@ -187,3 +187,9 @@ def test_no_more_workers_read_or_write_than_fit(sources, tmp_path, spare, worker
     with capped, patch.object(builder, "map_files", wraps=builder.map_files) as spy:
         build_dataset(*sources, tmp_path / "out", clean=True, workers=8)
     assert [call.args[2] for call in spy.call_args_list] == [workers, workers]
+
+
+def test_a_photo_that_runs_out_of_memory_is_named(sources, tmp_path):
+    starved = patch.object(builder, "read_image", side_effect=MemoryError)
+    with starved, pytest.raises(MMWXSODError, match=r"too little memory to read .*00000\.png"):
+        build_dataset(*sources, tmp_path / "out")
