@@ -18,6 +18,7 @@ from mmwxsod.taxonomy import WEATHERS
 from mmwxsod.utils.files import PathLike, atomic_path, remove_partials, write_bytes
 from mmwxsod.utils.folders import pair_by_stem
 from mmwxsod.utils.locks import locked
+from mmwxsod.utils.mask_folders import survey_masks
 from mmwxsod.utils.memory import spare_address_space
 from mmwxsod.utils.workers import DEFAULT_WORKERS, map_files
 
@@ -58,6 +59,7 @@ def build_dataset(
     pairs = pair_by_stem(images, masks)
     check_count(len(pairs), images)
     workers = min(workers, _workers_that_fit(pairs))
+    survey_masks(masks)
     sources, groups = _survey(pairs, workers)
     splits = split_scenes(groups, seed)
     views = deal_weather(splits, seed, clean)
