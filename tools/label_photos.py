@@ -20,6 +20,7 @@ from tqdm import tqdm
 from mmwxsod import Predictor
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.images import read_image, write_image
+from mmwxsod.runtime.precision import default_device, inference_dtype
 from mmwxsod.utils.folders import images_by_stem
 
 DETECTOR, SEGMENTER = "facebook/detr-resnet-50", "facebook/sam-vit-base"
@@ -42,11 +43,12 @@ class Proposer:
     def __init__(self) -> None:
         import transformers
 
-        self.base = Predictor("base")
+        self.base, self.device = Predictor("base"), default_device()
+        self.dtype = inference_dtype("auto", self.device)
         self.detr_inputs = transformers.AutoImageProcessor.from_pretrained(DETECTOR)
         self.sam_inputs = transformers.SamProcessor.from_pretrained(SEGMENTER)
-        self.detr = transformers.DetrForObjectDetection.from_pretrained(DETECTOR).to(self.base.device, torch.float32)
-        self.sam = transformers.SamModel.from_pretrained(SEGMENTER).to(self.base.device, self.base.dtype)
+        self.detr = transformers.DetrForObjectDetection.from_pretrained(DETECTOR).to(self.device, torch.float32)
+        self.sam = transformers.SamModel.from_pretrained(SEGMENTER).to(self.device, self.dtype)
 
     @torch.no_grad()
     def __call__(self, photo: np.ndarray) -> tuple[np.ndarray, list[Proposal]]:
@@ -67,7 +69,7 @@ class Proposer:
 
     def _detect(self, photo: np.ndarray) -> list[tuple[list[float], int]]:
         size = dict(shortest_edge=480, longest_edge=800)
-        inputs = self.detr_inputs(images=photo, size=size, return_tensors="pt").to(self.base.device)
+        inputs = self.detr_inputs(images=photo, size=size, return_tensors="pt").to(self.device)
         (found,) = self.detr_inputs.post_process_object_detection(self.detr(**inputs), 0.9, [photo.shape[:2]])
         return [
             (box, label)
@@ -77,7 +79,7 @@ class Proposer:
 
     def _segment(self, photo: np.ndarray, boxes: list[list[float]]) -> list[np.ndarray]:
         inputs = self.sam_inputs(images=photo, input_boxes=[boxes], return_tensors="pt")
-        pixels, prompts = (inputs[key].to(self.base.device, self.base.dtype) for key in ("pixel_values", "input_boxes"))
+        pixels, prompts = (inputs[key].to(self.device, self.dtype) for key in ("pixel_values", "input_boxes"))
         logits = self.sam(pixel_values=pixels, input_boxes=prompts, multimask_output=False).pred_masks.float().cpu()
         (masks,) = self.sam_inputs.post_process_masks(logits, inputs["original_sizes"], inputs["reshaped_input_sizes"])
         return list(masks[:, 0].numpy())

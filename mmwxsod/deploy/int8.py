@@ -73,7 +73,8 @@ def _ranges(model: onnx.ModelProto, layers: list[Layer], pixels: np.ndarray) -> 
 
 def _rewrite(graph: onnx.GraphProto, layer: Layer, lows: np.ndarray, highs: np.ndarray) -> list[onnx.NodeProto]:
     """Point the layer at a quantised input and weights. Returns the nodes that make those."""
-    node, nodes = layer.node, []
+    node = layer.node
+    nodes: list[onnx.NodeProto] = []
 
     def constant(name: str, value: np.ndarray) -> str:
         graph.initializer.append(numpy_helper.from_array(value, name := f"{node.output[0]}.{name}"))

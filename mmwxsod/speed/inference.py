@@ -1,6 +1,6 @@
 """The bare networks at 384x384, beside the paper's model computed the long way in eager fp32."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 import torch
@@ -39,6 +39,7 @@ def time_model(name: str, batch: int, quick: bool, precision: str = "auto", comp
 
     dtype = inference_dtype(precision, device)
     model, pixels = build_model(load_config(name)), torch.randint(256, (batch, 384, 384, 3), dtype=torch.uint8)
+    network: Callable[[], object]
     if device.type == "cpu":
         network = partial(as_backend(convert_model(model, (384, 384), precision)).run, pixels.numpy())
     else:

@@ -25,6 +25,7 @@ class Sound:
     def write_until(self, seconds: float) -> None:
         """Call it as the frames are written, so that a player finds sound and picture side by side."""
         while self._reached < seconds and (packet := next(self._packets, None)) is not None:
+            assert packet.stream is not None
             track = self._tracks[packet.stream.index]
             self._result.mux(list(track.carry(packet)))
             self._reached = float(track.clock.end)
@@ -37,7 +38,7 @@ class Sound:
 
 def _packets(source: InputContainer, streams: list[av.AudioStream]) -> Iterator[av.Packet]:
     with suppress(av.FFmpegError):  # `Video` meets the same damage, and reports it.
-        yield from source.demux(streams)
+        yield from source.demux(tuple(streams))
 
 
 class _Track:
