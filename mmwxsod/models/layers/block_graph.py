@@ -81,11 +81,11 @@ class BlockGraph(nn.Module):
         grid = F.pad(x, (0, right, 0, below)).unflatten(3, (GRID, columns)).unflatten(2, (GRID, rows))
         with torch.autocast(x.device.type, enabled=False):  # The distances are in the thousands, and meet thresholds.
             nodes, shares = self.project(grid.permute(0, 2, 4, 3, 5, 1).flatten(3, 4).flatten(1, 2).float())
-            cosines = nodes @ nodes.mT
+            cosines = nodes @ nodes.transpose(-2, -1)
         graphs = zip(self.graphs, THRESHOLDS, self.neighbourhoods, strict=True)
         results = [graph(nodes.to(x.dtype), cosines, (cosines >= least) & near) for graph, least, near in graphs]
         outputs, scores = (torch.stack(each) for each in zip(*results, strict=True))
         nodes = self.fuse((outputs * scores.softmax(0)).sum(0))
-        blocks = shares.to(nodes.dtype).mT @ nodes.unflatten(1, (-1, NODES))  # (B, K, P, C)
+        blocks = shares.to(nodes.dtype).transpose(-2, -1) @ nodes.unflatten(1, (-1, NODES))  # (B, K, P, C)
         grid = blocks.unflatten(2, (rows, columns)).unflatten(1, (GRID, GRID)).permute(0, 5, 1, 3, 2, 4)
         return F.pad(grid.flatten(4, 5).flatten(2, 3), (0, -right, 0, -below))

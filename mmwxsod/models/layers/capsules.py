@@ -49,7 +49,8 @@ class EMRouting(nn.Module):
         with torch.autocast(poses.device.type, enabled=False):  # Variances get as small as EPS.
             presence = self._windows(activations.float())  # (B, P, 1, L)
             parts = self._windows(poses.float()).unflatten(2, (4, 4)).transpose(2, 3)  # (B, P, column, row, L)
-            step = POSITIONS_IN_CACHE if poses.is_cpu and not torch.compiler.is_compiling() else size[0] * size[1]
+            is_recorded = torch.compiler.is_compiling() or torch.jit.is_tracing()  # A graph would unroll the pieces.
+            step = POSITIONS_IN_CACHE if poses.is_cpu and not is_recorded else size[0] * size[1]
             pieces = [self._route(*each) for each in zip(presence.split(step, -1), parts.split(step, -1), strict=True)]
         active, wholes = (torch.cat(each, -1).unflatten(2, size).to(poses.dtype) for each in zip(*pieces, strict=True))
         return active, wholes
@@ -60,7 +61,7 @@ class EMRouting(nn.Module):
 
     def _route(self, presence: Tensor, parts: Tensor) -> tuple[Tensor, Tensor]:
         # One product gives the transpose of `pose @ transform` for all rows, wholes and positions.
-        votes = self.transforms.float().mT.flatten(1, 2) @ parts.flatten(3)
+        votes = self.transforms.float().transpose(-2, -1).flatten(1, 2) @ parts.flatten(3)
         votes = votes.unflatten(3, (4, -1)).unflatten(2, (-1, 4)).flatten(3, 4)  # (B, P, K, 16, L)
         cost, threshold = POSE * self.cost.float(), self.threshold.float()[..., None]
         assigned = presence

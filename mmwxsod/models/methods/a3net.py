@@ -66,8 +66,9 @@ class GlobalAutocorrelation(nn.Module):
         self.gate, self.merge = ConvNorm(channels, channels), ConvNorm(2 * channels, channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        query, key, value = (conv(x).flatten(2).mT[:, None] for conv in (self.query, self.key, self.value))
-        attended = F.scaled_dot_product_attention(query, key, value, scale=1.0)[:, 0].mT.unflatten(2, x.shape[2:])
+        query, key, value = (conv(x).flatten(2).transpose(1, 2)[:, None] for conv in (self.query, self.key, self.value))
+        attended = F.scaled_dot_product_attention(query, key, value, scale=1.0)[:, 0]  # (B, HW, C)
+        attended = attended.transpose(1, 2).unflatten(2, x.shape[2:])
         gate = self.gate(x + self.strength * attended).sigmoid()
         return self.merge(torch.cat([local_max(x) * gate, local_mean(x) * gate], dim=1))
 

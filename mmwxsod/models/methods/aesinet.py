@@ -21,6 +21,7 @@ from mmwxsod.models.backbones.timm_backbone import TimmBackbone
 from mmwxsod.models.heads.saliency_head import PAPER_LOSS, LossConfig, SaliencyHead
 from mmwxsod.models.layers.block_graph import BlockGraph
 from mmwxsod.models.layers.conv_norm import ConvNorm
+from mmwxsod.models.layers.join import join_channels
 from mmwxsod.models.layers.resize import resize
 from mmwxsod.structures import Batch, Samples
 
@@ -88,9 +89,7 @@ class LDAM(nn.Module):
         plain, guided = plain * self.plain_channels(plain), guided * self.guided_channels(guided)
         plain, guided = plain * self.from_guided(guided), guided * self.from_plain(plain)
         edges = torch.linalg.vector_norm(F.avg_pool2d(plain, 2) - F.max_pool2d(guided, 2), dim=1, keepdim=True)
-        parts = plain, upsample(edges.to(plain.dtype), x.shape[2:]), guided
-        # Joined as (B, H, W, C): the one-channel map would make `cat` give up the channels-last layout.
-        return x + self.mix(torch.cat([part.permute(0, 2, 3, 1) for part in parts], 3).permute(0, 3, 1, 2))
+        return x + self.mix(join_channels(plain, upsample(edges.to(plain.dtype), x.shape[2:]), guided))
 
 
 class MFEM(nn.Module):
@@ -139,7 +138,8 @@ class AESINetHead(SaliencyHead):
         super().__init__(loss_decode, side_weights)
         kinds = LDAM, LDAM, LDAM, MFEM, MFEM
         self.enhance = nn.ModuleList(kind(width) for kind, width in zip(kinds, in_channels, strict=True))
-        self.graph, self.gather = BlockGraph(channels[-1]), Unit(sum(in_channels[2:]), channels[-1], 1)
+        # It cannot be called `graph`: a traced module has a property of that name, which would hide it.
+        self.regions, self.gather = BlockGraph(channels[-1]), Unit(sum(in_channels[2:]), channels[-1], 1)
         self.stages = nn.ModuleList(
             nn.Sequential(Unit(width + above, above or out), Unit(above or out, out), nn.Dropout(dropout))
             for width, above, out in zip(in_channels, [*channels[1:], 0], channels, strict=True)
@@ -148,7 +148,7 @@ class AESINetHead(SaliencyHead):
 
     def logits(self, features: Sequence[Tensor], size: Sequence[int]) -> dict[str, Tensor]:
         deep = self.gather(torch.cat([F.max_pool2d(x, k) for x, k in zip(features[2:], (8, 4, 2), strict=True)], 1))
-        level, path = 2 * deep + self.graph(deep), None
+        level, path = 2 * deep + self.regions(deep), None
         maps: list[Tensor] = []
         for i in reversed(range(len(features))):
             level = self.enhance[i](features[i], level)

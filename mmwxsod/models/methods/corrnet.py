@@ -68,14 +68,14 @@ class Correlation(nn.Module):
         self.score = nn.Sequential(separable(2 * channels, channels), nn.Conv2d(channels, 1, 1))
 
     def forward(self, a: Tensor, b: Tensor) -> Tensor:
-        pixels_a, pixels_b = (x.flatten(2).mT[:, None].contiguous() for x in (a, b))  # (B, 1, HW, C)
+        pixels_a, pixels_b = (x.flatten(2).transpose(1, 2)[:, None].contiguous() for x in (a, b))  # (B, 1, HW, C)
         mapped = self.metric(pixels_a)
         # One matrix of scores, (HW, HW), normalised along its rows for `a` and along its columns for `b`
         for_a = F.scaled_dot_product_attention(mapped, pixels_b, pixels_b, scale=1.0)
         for_b = F.scaled_dot_product_attention(pixels_b, mapped, pixels_a, scale=1.0)
         refined = []
         for x, found, gate in zip((a, b), (for_a, for_b), self.gates, strict=True):
-            found = found[:, 0].mT.unflatten(2, x.shape[2:])
+            found = found[:, 0].transpose(1, 2).unflatten(2, x.shape[2:])
             refined.append(self.refine(x.addcmul(found, gate(found).sigmoid())))
         return self.score(torch.cat(refined, 1))
 

@@ -50,7 +50,7 @@ class ShuffledAttention(nn.Module):
         self.smooth = linear_conv(1, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x.permute(0, 2, 3, 1).unflatten(3, (4, -1)).mT.flatten(3).permute(0, 3, 1, 2)
+        x = x.permute(0, 2, 3, 1).unflatten(3, (4, -1)).transpose(-2, -1).flatten(3).permute(0, 3, 1, 2)
         proposals = torch.cat([self.gate(group) for group in x.chunk(4, 1)], 1).sigmoid()  # (B, 4, H, W)
         blend = (proposals * self.votes.softmax(0)[:, None, None]).sum(1, keepdim=True)
         return x * (1 + self.smooth(blend).sigmoid())
@@ -72,9 +72,9 @@ class KnowledgeTransfer(nn.Module):
 
     def forward(self, a: Tensor, b: Tensor) -> Tensor:
         maps = self.query(a + b), self.key(a * b), torch.cat([self.values[0](a), self.values[1](b)], 1)
-        query, key, value = (x.flatten(2).mT[:, None] for x in maps)  # (B, 1, HW, C)
+        query, key, value = (x.flatten(2).transpose(1, 2)[:, None] for x in maps)  # (B, 1, HW, C)
         context = F.scaled_dot_product_attention(query, key, value, scale=1.0)
-        contexts = context[:, 0].mT.unflatten(2, a.shape[2:]).chunk(2, 1)
+        contexts = context[:, 0].transpose(1, 2).unflatten(2, a.shape[2:]).chunk(2, 1)
         a, b = (self.refine[i](x + self.gains[i] * contexts[i]) for i, x in enumerate((a, b)))
         return self.merge(a + b)
 

@@ -85,12 +85,13 @@ class ChannelCorrelation(nn.Module):
         self.refine = separable_prelu(channels, channels)
 
     def forward(self, a: Tensor, b: Tensor) -> Tensor:
-        pixels_a, pixels_b = a.flatten(2).mT, b.flatten(2).mT  # (B, HW, C)
+        pixels_a, pixels_b = a.flatten(2).transpose(1, 2), b.flatten(2).transpose(1, 2)  # (B, HW, C)
         with torch.autocast(a.device.type, enabled=False):  # Unscaled sums over all pixels, which a softmax reads
-            affinity = pixels_b.float().mT @ pixels_a.float() @ self.metric.float().T  # (B, C of b, C of a)
+            affinity = b.flatten(2).float() @ pixels_a.float() @ self.metric.float().T  # (B, C of b, C of a)
         for_a = pixels_b @ affinity.softmax(1).to(b.dtype)
-        for_b = pixels_a @ affinity.softmax(2).mT.to(a.dtype)
-        return torch.cat([self.refine(x + y.mT.unflatten(2, x.shape[2:])) for x, y in ((a, for_a), (b, for_b))], 1)
+        for_b = pixels_a @ affinity.softmax(2).transpose(1, 2).to(a.dtype)
+        sums = (x + y.transpose(1, 2).unflatten(2, x.shape[2:]) for x, y in ((a, for_a), (b, for_b)))
+        return torch.cat([self.refine(x) for x in sums], 1)
 
 
 class DecoderStage(nn.Module):

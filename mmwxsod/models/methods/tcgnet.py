@@ -18,6 +18,7 @@ from mmwxsod.models.heads.saliency_head import PAPER_LOSS, LossConfig, SaliencyH
 from mmwxsod.models.layers.capsules import POSE, EMRouting, PrimaryCapsules
 from mmwxsod.models.layers.cnr import PooledBatchNorm
 from mmwxsod.models.layers.conv_norm import ConvNorm
+from mmwxsod.models.layers.join import join_channels
 from mmwxsod.models.layers.resize import resize
 
 
@@ -38,7 +39,7 @@ class ASPP(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         views = [branch(x) for branch in self.branches]
         pooled = self.pooled(x.mean((2, 3), keepdim=True))[:, :, None, None]
-        return self.merge(_joined(*views, pooled.expand_as(views[0])))
+        return self.merge(join_channels(*views, pooled.expand_as(views[0])))
 
 
 class CapsuleBranch(nn.Module):
@@ -66,7 +67,7 @@ class TypeCorrelation(nn.Module):
     def forward(self, contrast: Tensor, wholes: Tensor) -> list[Tensor]:
         with torch.autocast(contrast.device.type, enabled=False):  # The products reach 1e4, and differ little.
             a, b = contrast.float().sigmoid(), wholes.float().sigmoid()
-            rows, columns = a @ b.mT, a.mT @ b
+            rows, columns = a @ b.transpose(-2, -1), a.transpose(-2, -1) @ b
             maps = [x * (1 + norm(rows @ x @ columns)) for norm, x in zip(self.norms, (a, b), strict=True)]
         return [x.sigmoid().to(contrast.dtype) for x in maps]
 
@@ -80,14 +81,9 @@ class TypeGuidance(nn.Module):
         self.gate = nn.Conv1d(1, 1, 3, padding=1, bias=False)  # It slides along the channels.
 
     def forward(self, level: Tensor, maps: Sequence[Tensor]) -> Tensor:
-        contrast, wholes = (_joined(resize(x, level.shape[2:], align_corners=True), level) for x in maps)
+        contrast, wholes = (join_channels(resize(x, level.shape[2:], align_corners=True), level) for x in maps)
         gate = self.gate(self.with_contrast(contrast).mean((2, 3))[:, None]).sigmoid()
         return self.with_wholes(wholes) * gate[:, 0, :, None, None]
-
-
-def _joined(*maps: Tensor) -> Tensor:
-    """All along the channels, channels-last. `cat` drops that layout for a map that is expanded or has one channel."""
-    return torch.cat([x.permute(0, 2, 3, 1) for x in maps], dim=3).permute(0, 3, 1, 2)
 
 
 def _top_down(merges: nn.ModuleList, levels: Sequence[Tensor]) -> Tensor:

@@ -66,7 +66,7 @@ def high_pass(x: Tensor, radius: int) -> Tensor:
 def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     """Attention over the rows of (B, 1, rows, columns). It is unscaled, so its scores need fp32."""
     with torch.autocast(query.device.type, enabled=False):
-        return (query.float() @ key.float().mT).softmax(-1) @ value.float()
+        return (query.float() @ key.float().transpose(-2, -1)).softmax(-1) @ value.float()
 
 
 class ChannelAttention(nn.Module):

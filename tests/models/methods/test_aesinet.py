@@ -27,4 +27,4 @@ def test_maps_and_graph_are_the_official_ones(seeded):
         probabilities = resize(maps[name], (64, 64), align_corners=True).sigmoid()
         assert probabilities[0, 0].diagonal()[10::21].tolist() == pytest.approx(values, abs=2e-4), name
     x = 0.02 * torch.from_numpy(np.random.default_rng(1).standard_normal((1, 512, 15, 15), np.float32))
-    assert model.decode_head.graph(x)[0, 0].diagonal()[::2].tolist() == pytest.approx(OFFICIAL_GRAPH, abs=2e-4)
+    assert model.decode_head.regions(x)[0, 0].diagonal()[::2].tolist() == pytest.approx(OFFICIAL_GRAPH, abs=2e-4)
