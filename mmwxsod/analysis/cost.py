@@ -1,7 +1,9 @@
 """A model's parameters, MACs and FPS: as the paper counts them, and as they are executed here."""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +18,13 @@ from mmwxsod.apis.config import build_model
 from mmwxsod.benchmark import paper
 from mmwxsod.benchmark.tables import Column, Table
 from mmwxsod.checkpoint.description import describe
-from mmwxsod.deploy.fold import fold
+from mmwxsod.deploy.fold import fold, why_not_fold
+from mmwxsod.deploy.openvino_conversion import ConversionError, convert_model
+from mmwxsod.deploy.openvino_runtime import as_backend
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.models.wfanet import WFANet
 from mmwxsod.runtime.compiling import accelerate
+from mmwxsod.runtime.precision import DTYPES
 from mmwxsod.speed.long_form import long_form
 from mmwxsod.speed.timing import alternate
 from mmwxsod.utils.files import PathLike
@@ -84,15 +89,24 @@ def executed_macs(model: WFANet, size: Size) -> float:
 def frame_rates(
     model: WFANet, size: Size, device: torch.device, dtype: torch.dtype, batch_size: int = 1, repeats: int = 10
 ) -> dict[str, float]:
-    """Images a second through the network alone: `fps` for the long form in fp32, `executed_fps` for the fast path."""
+    """Images a second through the network alone: `fps` for the long form in fp32, `executed_fps` as `predict` runs."""
     inputs = torch.randn(batch_size, 3, *size, device=device)
-    fast_inputs = inputs.to(dtype, memory_format=torch.channels_last)
     plain = torch.no_grad()(long_form(model).eval().to(device).infer)
-    fast = accelerate(fold(copy.deepcopy(model), dtype).to(device).infer)
-    calls = (lambda: plain(inputs), lambda: fast(fast_inputs))
+    calls = (partial(plain, inputs), _fast_call(model, inputs, dtype))
     alternate(*calls, repeats=4 if device.type == "cuda" else 1)  # Warm up; the third call records a CUDA graph.
     seconds = alternate(*calls, repeats=repeats)
     return {"fps": batch_size / seconds[0], "executed_fps": batch_size / seconds[1]}
+
+
+def _fast_call(model: WFANet, inputs: torch.Tensor, dtype: torch.dtype) -> Callable[[], object]:
+    """One pass over a batch as large as `inputs`: on OpenVINO where prediction would use it, and else on torch."""
+    if inputs.is_cpu and not why_not_fold(model):
+        size, precision = inputs.shape[2:], next(name for name, each in DTYPES.items() if each == dtype)
+        with suppress(ConversionError):
+            backend = as_backend(convert_model(copy.deepcopy(model), size, precision))
+            return partial(backend.run, torch.randint(256, (len(inputs), *size, 3), dtype=torch.uint8).numpy())
+    folded = fold(copy.deepcopy(model), dtype).to(inputs.device)
+    return partial(accelerate(folded.infer), inputs.to(dtype, memory_format=torch.channels_last))
 
 
 def input_size(config: Config, size: Size | None = None) -> Size:

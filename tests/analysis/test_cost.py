@@ -1,6 +1,7 @@
 import csv
 import json
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -55,10 +56,13 @@ def test_a_distiller_costs_nothing(narrow):
     assert cost.cost_of(load_config(narrow, {"model.distiller": distiller})) == cost.cost_of(load_config(narrow))
 
 
-def test_fps_counts_images(narrow, monkeypatch):
-    monkeypatch.setattr(cost, "alternate", lambda *calls, repeats: [0.5, 0.25])
+def test_fps_counts_images_on_the_default_back_end(narrow, monkeypatch):
+    timed = []
+    monkeypatch.setattr(cost, "alternate", lambda *calls, repeats: timed.extend(calls) or [0.5, 0.25])
     rates = cost.frame_rates(build_model(load_config(narrow)), (32, 32), torch.device("cpu"), torch.float32, 3)
     assert rates == {"fps": 6, "executed_fps": 12}
+    maps = timed[-1]()["saliency"]
+    assert isinstance(maps, np.ndarray) and maps.shape == (3, 32, 32)  # torch would give a tensor of logits.
 
 
 def test_a_compared_method_has_the_papers_figures_beside_ours(narrow, tmp_path, capsys):
