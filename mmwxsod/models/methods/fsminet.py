@@ -44,7 +44,8 @@ class Branch(nn.Module):
         total = x = self.squeeze(x).relu_()
         for conv in self.chain:
             if self.pool:
-                x = conv(F.avg_pool2d(x, 2, ceil_mode=True))  # Rounding up lets an image of any size through.
+                window = [min(int(side), 2) for side in x.shape[2:]]  # OpenVINO refuses one larger than the map.
+                x = conv(F.avg_pool2d(x, window, ceil_mode=True))  # Rounding up lets an image of any size through.
                 total = resize(x, total.shape[2:], align_corners=True).add_(total)
             else:
                 x = conv(x)
