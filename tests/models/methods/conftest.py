@@ -12,6 +12,16 @@ def seeded_model(name, side):
     inputs = torch.from_numpy(rng.random((2, 3, side, side), np.float32))
     inputs = inputs + torch.nn.functional.interpolate(inputs[:, :, :4, :4], side, mode="bilinear")
     inputs = model.data_preprocessor.normalize(inputs / 2)
+    seed_weights(model, inputs, rng)
+    return model, inputs[:1]
+
+
+def seed_weights(model, inputs, rng, norm_shift=0):
+    """Draw the weights, and calibrate BatchNorm on `inputs`.
+
+    A deep random network magnifies rounding errors. With 1 added to each BatchNorm, fewer ReLUs sit at their bend,
+    and it does so far less.
+    """
     with torch.no_grad():
         for key, weight in model.named_parameters():
             noise = torch.from_numpy(rng.random(weight.shape, np.float32)) * 2 - 1
@@ -21,10 +31,16 @@ def seeded_model(name, side):
         for norm in model.modules():
             if isinstance(norm, torch.nn.modules.batchnorm._BatchNorm):
                 norm.train().momentum = 1.0
-        model.decode_head.logits(model.extract_feat(inputs), (side, side))
-    return model.eval(), inputs[:1]
+                norm.bias += norm_shift
+        model.decode_head.logits(model.extract_feat(inputs), inputs.shape[2:])
+    model.eval()
 
 
 @pytest.fixture
 def seeded():
     return seeded_model
+
+
+@pytest.fixture
+def seed():
+    return seed_weights

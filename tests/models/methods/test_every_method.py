@@ -14,12 +14,16 @@ from mmwxsod import Predictor
 from mmwxsod.apis import run
 from mmwxsod.apis.config import load_config
 from mmwxsod.benchmark import paper
+from mmwxsod.checkpoint.loading import load_model
 from mmwxsod.cli import main
+from mmwxsod.deploy.torch_backend import torch_backend
+from mmwxsod.images import resize_image
 from mmwxsod.zoo import list_methods
 
 pytestmark = pytest.mark.gpu
 QUICK = ("minet", "admnet", "seanet")  # `make test` trains these; the others are as thorough, and slow.
 METHODS = [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in list_methods()]
+BACKEND = "torch on cuda" if torch.cuda.is_available() else "OpenVINO"
 
 
 def small_config(name, data, work_dir):
@@ -56,12 +60,37 @@ def test_it_trains_every_weight_on_the_graphed_step(trained):
     assert len(step.replay.recordings) == torch.cuda.is_available()
 
 
-def test_a_prediction_is_the_models_whatever_its_batch(trained, photos):
-    checkpoint = trained[2]
+@pytest.fixture
+def lively(trained, seed, photos, tmp_path):
+    """A checkpoint whose maps are not flat, as they are after two steps; three images; and its torch model's maps."""
+    model, description = load_model(trained[2])
+    pixels = np.stack([resize_image(photo, description["input_size"]) for photo in photos])
+    inputs = model.data_preprocessor.normalize(torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255)
+    seed(model, inputs, np.random.default_rng(0), norm_shift=1)
+    with torch.no_grad():
+        maps = model.infer(inputs[:3])["seg"].softmax(1)[:, 1].numpy()
+    torch.save({**torch.load(trained[2], weights_only=True), "state_dict": model.state_dict()}, tmp_path / "m.pth")
+    yield tmp_path / "m.pth", pixels[:3], maps
+    (tmp_path / "m.pth").unlink()
+
+
+def test_a_prediction_is_the_torch_models_whatever_its_batch(lively):
+    checkpoint, pixels, maps = lively
     predictor = Predictor(checkpoint, precision="fp32", batch_size=3)
-    alone, among = predictor(photos[1]).network_saliency, predictor(photos[:3])[1].network_saliency
-    assert np.abs(alone - among).mean() < 1e-4
-    assert np.abs(Predictor(checkpoint)(photos[1]).network_saliency - alone).mean() < 0.1
+    assert predictor.backend.name.startswith(BACKEND)
+    found = np.stack([each.network_saliency for each in (predictor(pixels[1]), *predictor(list(pixels)))])
+    assert maps.std() > 0.01 and np.abs(found - maps[[1, 0, 1, 2]]).mean() < 1e-3
+
+
+@pytest.mark.slow
+def test_the_default_precision_errs_no_more_than_rounding_does(lively):
+    """Random networks magnify rounding, each by its own factor. So the yardstick is torch at the same precision."""
+    checkpoint, pixels, maps = lively
+    predictor = Predictor(checkpoint)
+    assert predictor.backend.name.startswith(BACKEND)
+    found = np.stack([each.network_saliency for each in predictor(list(pixels))])
+    rounded = torch_backend(*load_model(checkpoint), None, "auto", 3).run(pixels)["saliency"]
+    assert np.abs(found - maps).mean() < 1e-3 + 1.5 * np.abs(rounded - maps).mean()
 
 
 @pytest.mark.slow
