@@ -104,7 +104,8 @@ def _fast_call(model: WFANet, inputs: torch.Tensor, dtype: torch.dtype) -> Calla
         size, precision = inputs.shape[2:], next(name for name, each in DTYPES.items() if each == dtype)
         with suppress(ConversionError):
             backend = as_backend(convert_model(copy.deepcopy(model), size, precision))
-            return partial(backend.run, torch.randint(256, (len(inputs), *size, 3), dtype=torch.uint8).numpy())
+            pixels = torch.randint(256, (len(inputs), *size, 3), dtype=torch.uint8).numpy()
+            return lambda: dict(backend.run(pixels))
     folded = fold(copy.deepcopy(model), dtype).to(inputs.device)
     return partial(accelerate(folded.infer), inputs.to(dtype, memory_format=torch.channels_last))
 

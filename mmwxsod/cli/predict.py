@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--resume", action="store_true", help="skip what is done, from the same file and settings")
     parser.add_argument("--camera", type=int, metavar="N", help="record from camera N until Ctrl-C, in place of INPUT")
     parser.add_argument("--frames", type=int, help="stop the camera after this many frames")
-    parser.add_argument("--batch-size", type=int, help="default: 32 on a GPU, 1 on a CPU")
+    parser.add_argument("--batch-size", type=int, help="default: 32 on a GPU; on a CPU, its cores, up to 8")
     parser.add_argument("--workers", type=int, help="threads to read, and as many to write (default: cores, up to 8)")
 
 

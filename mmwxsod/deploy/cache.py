@@ -5,7 +5,6 @@ atomically and named after all that decides it, so processes need no lock.
 """
 
 import hashlib
-import io
 import json
 import logging
 import os
@@ -17,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
-from mmwxsod.deploy.openvino_runtime import Compiled, core, openvino, processor, settings
+from mmwxsod.deploy.openvino_runtime import Compiled, openvino, processor, settings
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.utils.files import PathLike, atomic_path
 from mmwxsod.utils.stack import PROVIDERS
@@ -47,23 +46,22 @@ class CacheEntry:
 
     def load(self) -> Compiled | None:
         """None if it is missing or damaged."""
-        with suppress(OSError, RuntimeError), self.path.open("rb") as file:
-            digest, header, exported = file.read(32), file.readline(), np.fromfile(file, np.uint8)
+        with suppress(OSError), self.path.open("rb") as file:
+            digest, header = file.read(32), file.readline()
+            exported = openvino.Tensor(openvino.Type.u8, [os.fstat(file.fileno()).st_size - file.tell()])
+            file.readinto(exported.data)
             if _checksum(header, exported.data) == digest:  # OpenVINO would take damaged weights as they are.
                 with suppress(OSError):
                     os.utime(self.path)
-                model = core().import_model(openvino.Tensor(exported, shared_memory=True), "CPU", self.settings)
-                model.exported = exported  # It reads its weights there, in place of a second copy.
-                return Compiled(model, tuple(json.loads(header)))
+                return Compiled(exported, self.settings, tuple(json.loads(header)))
         return None
 
     def store(self, compiled: Compiled) -> None:
         """A cache that cannot be written only costs time."""
-        header, exported = json.dumps(compiled.weathers).encode() + b"\n", io.BytesIO()
-        compiled.model.export_model(exported)
+        header, exported = json.dumps(compiled.weathers).encode() + b"\n", compiled.exported.data
         try:
             with atomic_path(self.path) as partial, partial.open("wb") as file:
-                file.writelines([_checksum(header, exported.getbuffer()), header, exported.getbuffer()])
+                file.writelines([_checksum(header, exported), header, exported])
         except (MMWXSODError, OSError):
             text = "%s cannot be written, so the next run converts again. Set %s to another folder."
             logging.getLogger("mmwxsod").warning(text, self.path.parent, VARIABLE)
@@ -71,9 +69,9 @@ class CacheEntry:
             _prune(self.path.parent)
 
 
-def _checksum(header: bytes, exported: memoryview) -> bytes:
+def _checksum(header: bytes, exported: np.ndarray) -> bytes:
     digest = hashlib.sha256(header)
-    digest.update(exported)
+    digest.update(exported.data)
     return digest.digest()
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from mmwxsod.deploy.network import SaliencyNetwork
-from mmwxsod.deploy.openvino_runtime import Compiled, ImageRunner, core, openvino, settings
+from mmwxsod.deploy.openvino_runtime import Compiled, ImageRunner, compile_model, openvino
 from mmwxsod.models.wfanet import WFANet
 from mmwxsod.runtime.graphs import Function
 from mmwxsod.synthesis.scenes import draw_scene
@@ -27,7 +27,7 @@ def convert_model(model: nn.Module, size: Sequence[int], precision: str) -> Comp
     """A segmentor, from pixels of that (H, W) to probabilities. It is folded in place."""
     network = SaliencyNetwork(model)
     pixels = torch.from_numpy(draw_scene(size[0], size[1], np.random.default_rng(0))[0][None])
-    return Compiled(convert(network, pixels, precision), network.weathers)
+    return convert(network, pixels, precision)._replace(weathers=network.weathers)
 
 
 def converted_once(model: WFANet, fallback: Function, log: Callable[[str], object]) -> Function:
@@ -60,20 +60,19 @@ class _Logits(nn.Module):
 
 
 @torch.no_grad()
-def convert(network: nn.Module, example: Tensor, precision: str) -> Any:
-    """OpenVINO's compiled model of an fp32 `network`, which takes one image like `example` and gives a dict."""
-    options = settings(precision)
+def convert(network: nn.Module, example: Tensor, precision: str) -> Compiled:
+    """Compile an fp32 `network`, which takes one image like `example` and gives a dict."""
     other = (example.flip(2) / 2).to(example.dtype)  # Tracing fixes each choice that depended on the example.
     expected = {name: output.numpy() for name, output in network(other).items()}
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Tracing warns of every shape that it fixes.
             model = _traced(network, example)
-        compiled = core().compile_model(model, "CPU", options)
-        found = ImageRunner(compiled, list(expected))(other.numpy())
+        compiled = compile_model(model, precision)
+        found = dict(ImageRunner(compiled, list(expected))(other.numpy()))
     except Exception as error:  # torch's tracer and OpenVINO's front end each refuse in many ways.
         raise ConversionError(f"OpenVINO cannot convert it ({type(error).__name__})") from error
-    tolerance = TOLERANCE if options["INFERENCE_PRECISION_HINT"] == "f32" else HALF_TOLERANCE
+    tolerance = TOLERANCE if compiled.settings["INFERENCE_PRECISION_HINT"] == "f32" else HALF_TOLERANCE
     for name, wanted in expected.items():
         if not np.abs(found[name] - wanted).mean() <= tolerance * max(np.abs(wanted).mean(), 1):
             raise ConversionError(f"OpenVINO gives another {name}")

@@ -1,19 +1,19 @@
 """Running a network on the CPU with OpenVINO. Import `openvino` from here only, so that it sends no usage event."""
 
+import io
 import json
 import os
 import sys
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from mmwxsod.deploy.backend import Backend
+from mmwxsod.deploy.backend import Backend, Outputs, PendingOutputs
 from mmwxsod.errors import MMWXSODError
 
 
@@ -33,10 +33,16 @@ def _without_telemetry() -> Iterator[None]:
 with _without_telemetry():
     import openvino
 
+MOST_STREAMS = 8  # Each holds an image's activations.
+IMAGES_THAT_REPAY_STREAMS = 32  # They take about as long to set up as they would have saved on so many.
+
 
 class Compiled(NamedTuple):
-    model: Any  # OpenVINO's CompiledModel, for one image
-    weathers: tuple[str, ...]
+    """A network for one image on this CPU."""
+
+    exported: Any  # OpenVINO's Tensor of its bytes. Models that are imported from it share the weights there.
+    settings: dict[str, Any]
+    weathers: tuple[str, ...] = ()
 
 
 @cache
@@ -70,24 +76,54 @@ def compile_onnx(path: Path, precision: str) -> Compiled:
         raise MMWXSODError(f"{path} is not a model that `mmwxsod export` wrote.")
     model.reshape([1, *model.input().partial_shape[1:].to_shape()])
     weathers = json.loads(model.get_rt_info(["framework", "weathers"]).astype(str))
-    return Compiled(core().compile_model(model, "CPU", settings(precision)), tuple(weathers))
+    return compile_model(model, precision)._replace(weathers=tuple(weathers))
+
+
+def compile_model(model: Any, precision: str) -> Compiled:
+    options, exported = settings(precision), io.BytesIO()
+    core().compile_model(model, "CPU", options).export_model(exported)
+    return Compiled(openvino.Tensor(np.frombuffer(exported.getbuffer(), np.uint8)), options)
 
 
 class ImageRunner:
-    """Calls a compiled model on a batch, from any thread. Its outputs take the first of `names`."""
+    """Runs a batch image by image, for any thread. Its outputs take the first of `names`.
 
-    def __init__(self, model: Any, names: Sequence[str]) -> None:
-        self.model, self.names = model, names
-        self._request, self._lock = model.create_infer_request(), threading.Lock()
+    A lone image has all the cores. A long job's images run side by side in streams, which wait less for each other.
+    """
 
-    def __call__(self, batch: np.ndarray) -> dict[str, np.ndarray]:
-        with self._lock:  # One image at a time stays in the CPU's cache.
-            rows = [self._request.infer(row[None]).to_tuple() for row in batch]
-        return dict(zip(self.names, map(np.concatenate, zip(*rows, strict=True)), strict=False))
+    def __init__(self, compiled: Compiled, names: Sequence[str]) -> None:
+        self._compiled, self._names, self._images = compiled, names, 0
+        self.streams = min(compiled.settings["INFERENCE_NUM_THREADS"], MOST_STREAMS) or 1
+        self.model = self._import(streams=1)
+
+    def __call__(self, batch: np.ndarray) -> Outputs:
+        self._images += len(batch)
+        if min(len(batch), self.streams) == 1 or self._images <= IMAGES_THAT_REPAY_STREAMS:
+            return self._named(self.model.infer_new_request(image[None]) for image in batch)
+        requests = [self._in_streams.create_infer_request() for _ in batch]
+        for request, image in zip(requests, batch, strict=True):
+            request.start_async(image[None])
+        return PendingOutputs(partial(self._gather, requests))
+
+    def _gather(self, requests: list[Any]) -> Outputs:
+        for request in requests:
+            request.wait()
+        return self._named(request.results for request in requests)
+
+    def _named(self, results: Iterable[Any]) -> Outputs:
+        columns = zip(*(result.to_tuple() for result in results), strict=True)
+        return dict(zip(self._names, map(np.concatenate, columns), strict=False))
+
+    @cached_property
+    def _in_streams(self) -> Any:
+        return self._import(self.streams)
+
+    def _import(self, streams: int) -> Any:
+        return core().import_model(self._compiled.exported, "CPU", self._compiled.settings | {"NUM_STREAMS": streams})
 
 
 def as_backend(compiled: Compiled) -> Backend:
-    _, height, width, _ = compiled.model.input().shape
-    precision = compiled.model.get_property("INFERENCE_PRECISION_HINT").get_type_name()
-    run = ImageRunner(compiled.model, ("saliency", "weather", "severity"))
-    return Backend(run, (height, width), compiled.weathers, name=f"OpenVINO, {precision}")
+    run = ImageRunner(compiled, ("saliency", "weather", "severity"))
+    _, height, width, _ = run.model.input().shape
+    name = f"OpenVINO, {run.model.get_property('INFERENCE_PRECISION_HINT').get_type_name()}"
+    return Backend(run, (height, width), compiled.weathers, batch_size=run.streams, name=name)

@@ -2,7 +2,6 @@
 
 import os
 import threading
-from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 
 import numpy as np
@@ -10,12 +9,12 @@ import torch
 from torch import nn
 
 from mmwxsod.checkpoint.description import Description
-from mmwxsod.deploy.backend import Backend, Outputs
+from mmwxsod.deploy.backend import Backend, Outputs, PendingOutputs
 from mmwxsod.deploy.network import SaliencyNetwork
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.runtime.compiling import accelerate, repays_compiling
 from mmwxsod.runtime.precision import choose_device, inference_dtype
-from mmwxsod.runtime.transfer import PendingCopy, to_device, to_host
+from mmwxsod.runtime.transfer import to_device, to_host
 
 
 def torch_backend(
@@ -68,20 +67,5 @@ class BatchRunner:
                 outputs = self._forward(to_device(staged, self.device))
             except torch.cuda.OutOfMemoryError as error:
                 raise MMWXSODError(f"{self.device} has no memory for {rows} images. Lower the batch size.") from error
-            return _PendingOutputs(to_host(outputs), len(images))
-
-
-class _PendingOutputs(Mapping[str, np.ndarray]):
-    """The first `rows` of outputs that are on their way from the device. Reading them waits."""
-
-    def __init__(self, copy: PendingCopy, rows: int) -> None:
-        self._copy, self._rows = copy, rows
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        return self._copy()[name].numpy()[: self._rows]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._copy())
-
-    def __len__(self) -> int:
-        return len(self._copy())
+            copy, count = to_host(outputs), len(images)
+        return PendingOutputs(lambda: {name: output.numpy()[:count] for name, output in copy().items()})

@@ -41,7 +41,8 @@ def time_model(name: str, batch: int, quick: bool, precision: str = "auto", comp
     model, pixels = build_model(load_config(name)), torch.randint(256, (batch, 384, 384, 3), dtype=torch.uint8)
     network: Callable[[], object]
     if device.type == "cpu":
-        network = partial(as_backend(convert_model(model, (384, 384), precision)).run, pixels.numpy())
+        backend = as_backend(convert_model(model, (384, 384), precision))
+        network = lambda: dict(backend.run(pixels.numpy()))  # noqa: E731
     else:
         network = partial(accelerate(SaliencyNetwork(model, dtype).to(device), compile), pixels.to(device))
     calls = 10 if device.type == "cuda" or name == "lite" else 1  # Back to back, as in a job

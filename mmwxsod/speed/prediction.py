@@ -20,6 +20,7 @@ from mmwxsod.speed.long_form import long_form
 from mmwxsod.speed.timing import Row, alternate, run_python
 from mmwxsod.synthesis.scenes import draw_scene
 from mmwxsod.utils.files import PathLike
+from mmwxsod.utils.overlap import ahead
 
 SIZE = (453, 580)  # WXSOD's mean
 
@@ -49,14 +50,14 @@ def _folder(name: str, model: PathLike, photos: list[Path], folder: Path, quick:
     assert predictor.input_size is not None
     size, batch, device = predictor.input_size, predictor.backend.batch_size, default_device()
     pixels = np.stack([resize_image(read_image(path), size) for path in photos[:batch]])
-    plain_model, few = long_form(load_model(model).model).to(device), photos[: 2 if batch == 1 else 20]
+    plain_model, few = long_form(load_model(model).model).to(device), photos[: 20 if device.type == "cuda" else 2]
 
     def job(paths: list[Path]) -> None:
         Job(paths, tempfile.mkdtemp(dir=folder)).run(predictor)
 
     def bare(images: int) -> None:
-        for _ in range(images // batch):
-            predictor.backend.run(pixels)
+        for outputs in ahead((predictor.backend.run(pixels) for _ in range(images // batch)), 1):
+            dict(outputs)  # Reading them waits.
 
     @torch.no_grad()
     def plain(paths: list[Path]) -> None:
@@ -71,7 +72,7 @@ def _folder(name: str, model: PathLike, photos: list[Path], folder: Path, quick:
     bare(warm_up)
     plain(few[:1])
     functions = partial(job, photos), partial(bare, len(photos)), partial(plain, few)
-    ours, bare_seconds, plain_seconds = alternate(*functions, repeats=1 if quick else 2 if batch > 1 else 3)
+    ours, bare_seconds, plain_seconds = alternate(*functions, repeats=1 if quick else 2 if device.type == "cuda" else 3)
     task = f"Folder of {len(photos):,} {SIZE[1]}x{SIZE[0]} JPEGs, {name}"
     yield Row(task, "images/s", len(photos) / ours, len(photos) / bare_seconds, "the bare network")
     yield Row(

@@ -95,6 +95,14 @@ def test_the_cache_drops_its_oldest_files_and_no_others(tiny, folder, caplog, mo
     assert sorted(path.name for path in folder.iterdir())[1:] == ["notes.txt", "recent.openvino"]
 
 
+def test_a_long_job_runs_in_streams_and_gives_the_same_maps(tiny, photos, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    predictor = Predictor(tiny, "cpu", "fp32")
+    for found, photo in zip(predictor(photos * 7), photos * 7, strict=True):
+        np.testing.assert_allclose(found.network_saliency, predictor(photo).network_saliency, atol=1e-6)
+    assert vars(predictor.backend.run)["_in_streams"].get_property("NUM_STREAMS") == 2
+
+
 def test_a_users_class_runs_although_ours_of_that_name_is_cached(tiny, predictor, photos, monkeypatch):
     class Inverted(MSFMHead):
         def logits(self, features, size):

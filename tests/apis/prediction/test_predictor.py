@@ -82,7 +82,7 @@ def test_a_stream_reads_a_little_ahead_and_survives_a_reused_buffer(predictor, p
             yield buffer
 
     assert_same(islice(predictor.stream(camera()), 7), [predictor(photo[:40, :40]) for photo in photos])
-    assert len(drawn) <= 7 + 5
+    assert len(drawn) <= 7 + 5 * predictor.backend.batch_size
 
 
 def test_an_unreadable_file_in_a_batch_shifts_no_other(tiny, predictor, photos, tmp_path, monkeypatch):
