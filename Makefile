@@ -47,4 +47,4 @@ $(UPSTREAM)/installed:
 
 test-upstream: $(UPSTREAM)/installed
 	$(UPSTREAM)/bin/pip install .
-	$(UPSTREAM)/bin/pytest -q tests/engine tests/datasets tests/evaluation tests/checkpoint tests/test_mmseg_apis.py tests/test_docs.py tests/test_shipped.py
+	$(UPSTREAM)/bin/pytest -q tests/engine tests/datasets tests/evaluation tests/checkpoint tests/apis tests/deploy/test_openvino.py tests/test_mmseg_apis.py tests/test_docs.py tests/test_shipped.py

@@ -294,9 +294,9 @@ def test_a_record_is_added_after_a_line_that_a_kill_cut_short():
 
 
 def test_a_folder_that_cannot_be_listed_is_named_and_ends_no_job(predictor, photos, tmp_path, monkeypatch):
-    write_image(tmp_path / "in/a.png", photos[0])
-    (locked := tmp_path / "in/lost+found").mkdir()
+    write_image(tmp_path / "drive/a.png", photos[0])
+    (locked := tmp_path / "drive/lost+found").mkdir()
     scandir = os.scandir
     monkeypatch.setattr(os, "scandir", lambda path: scandir(locked / "no") if path == locked else scandir(path))
-    summary = Job([tmp_path / "in"], tmp_path / "out").run(predictor)
+    summary = Job([tmp_path / "drive"], tmp_path / "out").run(predictor)
     assert summary.written == 1 and [str(locked) in failure for failure in summary.failures] == [True]
