@@ -47,5 +47,5 @@ setup(
     + ["mmwxsod.configs"]
     + [f"mmwxsod.configs.{name}" for name in find_namespace_packages("configs", exclude=["*__pycache__"])],
     package_dir={"mmwxsod.configs": "configs"},
-    package_data={"": ["*.safetensors", "*.csv", "*.jinja", "*.jpg", "py.typed"]},
+    package_data={"": ["*.safetensors", "*.csv", "*.jinja", "*.jpg", "*.css", "*.js", "py.typed"]},
 )
