@@ -176,9 +176,11 @@ class WFANet(EncoderDecoder):
         """Resize probabilities to each original size, as the authors do, where mmseg resizes logits."""
         if seg_logits.shape[1] != 2:
             return super().postprocess_result(seg_logits, data_samples)
-        samples = super().postprocess_result(seg_logits.softmax(1), data_samples)
+        # With the channels first, mmseg's argmax takes a CPU 13 ms for each small photo, in place of 1.
+        probabilities = seg_logits.softmax(1).contiguous(memory_format=torch.channels_last)
+        samples = super().postprocess_result(probabilities, data_samples)
         for sample in samples:
-            log_p = sample.seg_logits.data.clamp(min=torch.finfo().tiny).log_()
+            log_p = sample.seg_logits.data.contiguous().clamp(min=torch.finfo().tiny).log_()
             sample.seg_logits.data = log_p - log_p[:1]  # [0, z] again
         return samples
 
