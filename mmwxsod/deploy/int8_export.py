@@ -10,7 +10,7 @@ from mmwxsod.deploy.openvino_runtime import as_backend, compile_onnx
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.images import read_image, resize_image
 from mmwxsod.utils.files import PathLike
-from mmwxsod.utils.folders import list_images
+from mmwxsod.utils.folders import evenly_spaced, list_images
 
 FEWEST_PHOTOS, MOST_PHOTOS = 16, 64
 # Of the mean difference from fp32's probabilities. A map's is relative to its object, or one that lost a small object
@@ -23,8 +23,7 @@ def choose_photos(folder: PathLike) -> list[Path]:
     photos = list_images(Path(folder), nested=True)
     if len(photos) < FEWEST_PHOTOS:
         raise MMWXSODError(f"INT8 needs {FEWEST_PHOTOS} or more photos like yours, and {folder} holds {len(photos)}.")
-    count = min(len(photos), MOST_PHOTOS)
-    return [photos[index * len(photos) // count] for index in range(count)]
+    return evenly_spaced(photos, MOST_PHOTOS)
 
 
 def write_int8(path: Path, photos: list[Path], size: tuple[int, int], name: PathLike) -> float:

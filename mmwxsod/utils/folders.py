@@ -35,6 +35,12 @@ def list_images(folder: PathLike, nested: bool = False, suffixes: Collection[str
     return found
 
 
+def evenly_spaced(paths: Sequence[Path], most: int) -> list[Path]:
+    """Up to `most` of `paths`, spread over all of them, and the same ones every time."""
+    count = min(len(paths), most)
+    return [paths[index * len(paths) // count] for index in range(count)]
+
+
 def normal_stem(path: Path) -> str:
     """The stem that files pair by. macOS spells accents another way."""
     return unicodedata.normalize("NFC", path.stem)

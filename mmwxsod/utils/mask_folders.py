@@ -9,7 +9,7 @@ from mmwxsod.errors import MMWXSODError, name_some
 from mmwxsod.images.labels import has_classes, has_unlabelled, labels_of, looks_inverted
 from mmwxsod.images.masks import stored_mask
 from mmwxsod.utils.files import PathLike
-from mmwxsod.utils.folders import list_images
+from mmwxsod.utils.folders import evenly_spaced, list_images
 
 _SAMPLE = 32  # Masks, evenly spaced by name, so that every command sees the same ones
 _FAULTS = {
@@ -21,10 +21,8 @@ _FAULTS = {
 
 def survey_masks(folder: PathLike) -> bool:
     """Stop if the masks are black on white, or number classes. Else return the `ignore_255` that `labels_of` needs."""
-    paths = list_images(folder)
-    count = min(len(paths), _SAMPLE)
     names = defaultdict(list)  # by kind
-    for path in (paths[index * len(paths) // count] for index in range(count)):
+    for path in evenly_spaced(list_images(folder), _SAMPLE):
         with suppress(MMWXSODError):  # A bad file is named when its turn comes.
             mask = stored_mask(path)
             if mask.min() < mask.max() > 1:  # A flat mask tells nothing, and one of 0 and 1 is in no doubt.
