@@ -16,11 +16,12 @@ import numpy as np
 from PIL import Image
 
 from mmwxsod import Predictor
-from mmwxsod.benchmark.measures import measure
+from mmwxsod.benchmark.measures import measure_labels
 from mmwxsod.benchmark.tables import Column, Table
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.images import read_image, read_mask, to_levels
+from mmwxsod.images import read_image, read_labels, to_levels
 from mmwxsod.utils.folders import images_by_stem
+from mmwxsod.utils.mask_folders import survey_masks
 
 HEADINGS = {
     "right": "Named rightly",
@@ -41,16 +42,18 @@ def copies_of(photo: np.ndarray) -> list[Image.Image]:
     return [Image.open(file), image.resize((image.width * 3 // 4, image.height * 3 // 4), Image.Resampling.LANCZOS)]
 
 
-def check(predictor: Predictor, path: Path, mask_path: Path | None) -> dict[str, float]:
+def check(predictor: Predictor, path: Path, labels: np.ndarray | None) -> dict[str, float]:
     photo = read_image(path)
     own, saved, resized = predictor([photo, *copies_of(photo)])
     if own.weather_scores is None:
         raise MMWXSODError("This model has no weather classifier.")
     found = dict(right=own.weather == path.parent.name, confidence=max(own.weather_scores.values()))
     found |= dict(saved=saved.weather != own.weather, resized=resized.weather != own.weather)
-    if mask_path is not None:
-        measures = measure(to_levels(own.saliency), mask := read_mask(mask_path))
-        found |= dict(s=measures.s, mae=measures.mae) if mask.any() else dict(marked=float((own.saliency > 0.5).mean()))
+    if labels is not None and 1 in labels:
+        measures = measure_labels(to_levels(own.saliency), labels)
+        found |= dict(s=measures.s, mae=measures.mae)
+    elif labels is not None and 0 in labels:
+        found |= dict(marked=float((own.saliency[labels == 0] > 0.5).mean()))
     return found
 
 
@@ -66,10 +69,11 @@ def summarise(checks: list[dict[str, float]]) -> dict[str, float]:
 
 def main(root: Path, masks: Path | None, model: str) -> None:
     predictor, mask_paths = Predictor(model), images_by_stem(masks) if masks else {}
-    checks = defaultdict(list)
+    ignore_255, checks = masks is not None and survey_masks(masks), defaultdict(list)
     for weather in (name for name in predictor.weathers if (root / name).is_dir()):
         for stem, path in images_by_stem(root / weather).items():
-            checks[weather].append(check(predictor, path, mask_paths.get(stem)))
+            labels = read_labels(mask_paths[stem], ignore_255) if stem in mask_paths else None
+            checks[weather].append(check(predictor, path, labels))
     if not checks:
         raise MMWXSODError(f"{root} has no folder that is named after a weather, such as fog.")
     groups = {**checks, "all": [each for group in checks.values() for each in group]}

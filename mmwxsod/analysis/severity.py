@@ -12,13 +12,15 @@ import numpy as np
 
 from mmwxsod.analysis.figures import WEATHER_COLOURS, saved_figure
 from mmwxsod.apis.prediction.predictor import Predictor
-from mmwxsod.benchmark.measures import measure
+from mmwxsod.benchmark.measures import measure_labels
 from mmwxsod.benchmark.summary import Summary
 from mmwxsod.benchmark.tables import COLUMNS, Table, Value, write_csv
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.images import check_sizes, read_image, read_mask, to_levels
+from mmwxsod.images import check_sizes, read_image, read_labels, to_levels
+from mmwxsod.images.masks import require_a_label
 from mmwxsod.synthesis.weather import weather_photo
 from mmwxsod.utils.files import PathLike
+from mmwxsod.utils.mask_folders import survey_masks
 from mmwxsod.utils.workers import DEFAULT_WORKERS, map_files
 
 Pair = tuple[Path, Path]
@@ -42,11 +44,13 @@ def score_severities(
     if not all(0 <= severity <= 1 for severity in severities):
         raise MMWXSODError(f"Severities run from 0 to 1, not {', '.join(map(str, severities))}.")
     conditions = [CLEAN, *(Condition(*each) for each in product(dict.fromkeys(weathers), sorted(set(severities))))]
+    ignore_255 = {folder: survey_masks(folder) for folder in {mask.parent for _, mask in pairs}}
 
     @lru_cache(2)
     def read(pair: Pair) -> tuple[np.ndarray, np.ndarray]:
-        image, mask = read_image(pair[0]), read_mask(pair[1])
+        image, mask = read_image(pair[0]), read_labels(pair[1], ignore_255[pair[1].parent])
         check_sizes(image.shape, mask.shape, *pair)
+        require_a_label(mask, pair[1])
         return image, mask
 
     def make(case: tuple[Pair, Condition]) -> tuple[np.ndarray, np.ndarray, Condition]:
@@ -65,7 +69,7 @@ def score_severities(
     hits, estimates = defaultdict(list), defaultdict(list)
     for prediction in predictor.stream(images()):
         mask, condition = waiting.popleft()
-        summaries[condition].add(measure(to_levels(prediction.saliency), mask))
+        summaries[condition].add(measure_labels(to_levels(prediction.saliency), mask))
         if prediction.weather is not None:
             hits[condition].append(prediction.weather == condition.weather)
         if prediction.severity is not None:

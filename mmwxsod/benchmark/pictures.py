@@ -9,10 +9,10 @@ import numpy as np
 from mmwxsod.benchmark.comparison import Comparison
 from mmwxsod.benchmark.glossary import group_name
 from mmwxsod.benchmark.results import MeanResult
-from mmwxsod.images import encode_image, image_size, read_image, read_map, read_mask, resize_image
-from mmwxsod.images.labels import has_unlabelled
+from mmwxsod.images import encode_image, image_size, read_image, read_labels, read_map, resize_image
 from mmwxsod.taxonomy import split_stem
 from mmwxsod.utils.folders import images_by_stem, match_stems, normal_stem
+from mmwxsod.utils.mask_folders import survey_masks
 
 EXAMPLES = 8  # At least; every weather has one.
 WORST = 6
@@ -42,6 +42,7 @@ class Pictures:
         self.names = comparison.results[comparison.first].names
         pairs = {method: entry.pairs() for method, entry in comparison.entries.items()}
         self._masks = [mask for mask, _ in pairs[comparison.first]]
+        self._ignore_255 = survey_masks(comparison.split.masks)
         self._maps = {method: [prediction for _, prediction in each] for method, each in pairs.items()}
         photos = images_by_stem(comparison.split.photos) if comparison.split.photos else {}
         self._photos = match_stems({normal_stem(mask): mask for mask in self._masks}, photos)
@@ -51,8 +52,7 @@ class Pictures:
         return self._fitted(read_image(path), index, side) if path else None
 
     def mask(self, index: int, side: int = _SIDE) -> np.ndarray:
-        mask = read_mask(self._masks[index])
-        return self._fitted(_LABEL_GREYS[mask] if has_unlabelled(mask) else mask, index, side)
+        return self._fitted(_LABEL_GREYS[read_labels(self._masks[index], self._ignore_255)], index, side)
 
     def map(self, method: str, index: int, side: int = _SIDE) -> np.ndarray:
         return self._fitted(read_map(self._maps[method][index]), index, side)

@@ -13,8 +13,8 @@ from mmwxsod.benchmark.entries import Entry, Folders, find_entries
 from mmwxsod.benchmark.measures import Measures, measure_labels
 from mmwxsod.benchmark.results import Intervals, Result
 from mmwxsod.errors import MMWXSODError
-from mmwxsod.images import IGNORE_INDEX, labels_of, read_map, resize_image, to_levels
-from mmwxsod.images.masks import stored_mask
+from mmwxsod.images import labels_of, read_labels, read_map, resize_image, to_levels
+from mmwxsod.images.masks import require_a_label
 from mmwxsod.utils.folders import mask_names
 from mmwxsod.utils.mask_folders import survey_masks
 from mmwxsod.utils.overlap import ahead
@@ -87,9 +87,8 @@ def _score_files(pairs: Sequence[tuple[Path, Path]], ignore_255: bool, weighted_
 
     def score_pair(index: int) -> Scored:
         mask, prediction = pairs[index]
-        labels = labels_of(stored_mask(mask), ignore_255)
-        if ignore_255 and labels.min() == IGNORE_INDEX:
-            raise MMWXSODError(f'{mask} is all 255, which in its folder means "no label". Remove it.')
+        labels = read_labels(mask, ignore_255)
+        require_a_label(labels, mask)
         return _score(names[index], read_map(prediction), labels, weighted_f)
 
     def score_batch(start: int) -> list[Scored]:

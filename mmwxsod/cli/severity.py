@@ -28,10 +28,8 @@ def run(args: argparse.Namespace) -> int:
     from mmwxsod.analysis.photos import sample
     from mmwxsod.utils.files import refuse_overwrite
     from mmwxsod.utils.folders import pair_by_stem
-    from mmwxsod.utils.mask_folders import survey_masks
 
     pairs = sample(pair_by_stem(args.images, args.masks), args.limit, args.seed)
-    survey_masks(args.masks)
     refuse_overwrite(args.out, args.images, args.masks)
     predictor = open_predictor(args)
     from mmwxsod.analysis.severity import score_severities, write_severity

@@ -11,7 +11,7 @@ from mmengine.structures import PixelData
 from mmseg.registry import TRANSFORMS
 from mmseg.structures import SegDataSample
 
-from mmwxsod.images import IGNORE_INDEX, check_sizes, labels_of, read_image, read_mask
+from mmwxsod.images import IGNORE_INDEX, check_sizes, read_image, read_labels
 
 Results = dict[str, Any]
 
@@ -27,7 +27,7 @@ def load_mask(results: Results) -> Results:
     if path is None:
         mask = np.full((height, width), IGNORE_INDEX, np.uint8)
     else:
-        mask = labels_of(read_mask(path), results.get("ignore_255", False))
+        mask = read_labels(path, results.get("ignore_255", False))
         check_sizes((height, width), mask.shape, results["img_path"], path)
     return {**results, "gt_seg_map": mask, "seg_fields": ["gt_seg_map"], "ignore_255": True}
 

@@ -5,7 +5,7 @@ from mmwxsod.images.depth import to_levels
 from mmwxsod.images.encoding import encode_image, write_image
 from mmwxsod.images.formats import SUFFIXES, UNREADABLE_SUFFIXES
 from mmwxsod.images.labels import IGNORE_INDEX, MASK_THRESHOLD, foreground_of, labels_of
-from mmwxsod.images.masks import check_sizes, read_map, read_mask
+from mmwxsod.images.masks import check_sizes, read_labels, read_map, read_mask
 from mmwxsod.images.photos import read_alpha, read_image
 from mmwxsod.images.resizing import resize_image
 
@@ -23,6 +23,7 @@ __all__ = [
     "labels_of",
     "read_alpha",
     "read_image",
+    "read_labels",
     "read_map",
     "read_mask",
     "resize_image",

@@ -8,7 +8,7 @@ from PIL import Image
 
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.images.decoding import Source, alpha_of, in_mode, name_of, opened, upright
-from mmwxsod.images.labels import IGNORE_INDEX, MASK_THRESHOLD, border_of, has_unlabelled
+from mmwxsod.images.labels import IGNORE_INDEX, MASK_THRESHOLD, border_of, has_unlabelled, labels_of
 from mmwxsod.utils.files import PathLike
 
 _VOC_UNLABELLED = (224, 224, 192)
@@ -22,13 +22,18 @@ def read_map(source: Source) -> np.ndarray:
         return _with_alpha(_grey(image), image)
 
 
-def read_mask(source: Source) -> np.ndarray:
-    """A ground-truth mask (H, W): grey with soft edges kept, or 0, 1 and 255 if some pixels have no label.
+def read_labels(source: Source, ignore_255: bool) -> np.ndarray:
+    """A ground-truth mask (H, W) as 0, 1 and IGNORE_INDEX. `ignore_255` is what `survey_masks` says of its folder."""
+    return labels_of(stored_mask(source), ignore_255)
+
+
+def read_mask(source: Source, ignore_255: bool = False) -> np.ndarray:
+    """A ground-truth mask (H, W): grey with soft edges kept, or 0, 1 and 255 if it or its folder has unlabelled pixels.
 
     `labels_of` and `foreground_of` take either.
     """
     mask = stored_mask(source)
-    return mask * np.uint8(255) if mask.max() == 1 else mask
+    return mask * np.uint8(255) if mask.max() == 1 and not ignore_255 else mask
 
 
 def stored_mask(source: Source) -> np.ndarray:
@@ -50,6 +55,12 @@ def check_sizes(image: tuple[int, ...], mask: tuple[int, ...], image_path: PathL
     """Stop unless the shapes of an image and its mask agree."""
     if image[:2] != mask:
         raise MMWXSODError(f"{image_path} is {image[1]}x{image[0]}, but {mask_path} is {mask[1]}x{mask[0]}.")
+
+
+def require_a_label(labels: np.ndarray, path: PathLike) -> None:
+    """Stop if there is no pixel to score."""
+    if labels.flat[0] == IGNORE_INDEX == labels.min():
+        raise MMWXSODError(f'{path} is all 255, which in its folder means "no label". Remove it.')
 
 
 def _grey(image: Image.Image) -> np.ndarray:

@@ -59,7 +59,7 @@ def build_dataset(
     pairs = pair_by_stem(images, masks)
     check_count(len(pairs), images)
     workers = min(workers, _workers_that_fit(pairs))
-    survey_masks(masks)
+    ignore_255 = survey_masks(masks)
     sources, groups = _survey(pairs, workers)
     splits = split_scenes(groups, seed)
     views = deal_weather(splits, seed, clean)
@@ -75,7 +75,7 @@ def build_dataset(
         homes = {split: out if (out / split).exists() else out / _UNFINISHED for split in (TRAIN, TEST)}
         for folder in (out, *(home / split / kind for split, home in homes.items() for kind in ("input", "gt"))):
             remove_partials(folder)
-        for _ in map_files(lambda scene: _write(scene, homes[scene.split]), scenes, workers, "Writing scenes"):
+        for _ in map_files(lambda each: _write(each, homes[each.split], ignore_255), scenes, workers, "Writing scenes"):
             pass
         for split, home in homes.items():
             (home / split).rename(out / split)
@@ -181,11 +181,11 @@ def _report_leaks(out: Path, scenes: list[_Scene], groups: list[list[int]]) -> N
         _log.warning(f"{out} has copies of {name_some(parted)} in both splits. A new output would keep them together.")
 
 
-def _write(scene: _Scene, home: Path) -> None:
+def _write(scene: _Scene, home: Path, ignore_255: bool) -> None:
     missing = [view for view in scene.views if not all((home / name).exists() for name in scene.files(view))]
     if not missing:
         return
-    mask = encode_image(read_mask(scene.mask), ".png")
+    mask = encode_image(read_mask(scene.mask, ignore_255), ".png")
     photo = read_image(scene.image)
     for view in missing:
         image_name, mask_name = scene.files(view)

@@ -1,5 +1,7 @@
 """Training, `score`, the metric and `inspect` read a folder of masks alike."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,7 @@ from mmengine.registry import init_default_scope
 from PIL import Image
 from scipy import ndimage
 
+from mmwxsod.analysis.severity import CLEAN, score_severities
 from mmwxsod.benchmark import score_arrays, score_folders
 from mmwxsod.benchmark.measures import measure
 from mmwxsod.cli import main
@@ -16,6 +19,8 @@ from mmwxsod.datasets import PasteHazyObject, WXSODDataset
 from mmwxsod.errors import MMWXSODError
 from mmwxsod.evaluation import SaliencyMetric
 from mmwxsod.images import labels_of, read_image, read_map
+from mmwxsod.synthesis.builder import build_dataset
+from mmwxsod.utils.folders import pair_by_stem
 
 FOLDERS = dict(img_path="input", seg_map_path="gt")
 PIPELINE = [dict(type="LoadImageFromFile"), dict(type="LoadAnnotations"), dict(type="PackSaliencyInputs")]
@@ -51,6 +56,12 @@ def dataset(root):
     return WXSODDataset(root, data_prefix=FOLDERS, pipeline=PIPELINE)
 
 
+def same_maps(images):
+    return [
+        SimpleNamespace(saliency=each / 255, weather=None, severity=None) for _, each in zip(images, MAPS, strict=False)
+    ]
+
+
 def check_all_read(root, expected):
     samples = [sample["data_samples"].to_dict() for sample in dataset(root)]
     np.testing.assert_array_equal([sample["gt_sem_seg"]["data"][0] for sample in samples], expected)
@@ -65,6 +76,9 @@ def check_all_read(root, expected):
     maps = ({"seg_logits": {"data": torch.from_numpy(each / 255)[None]}} for each in MAPS)
     metric.process(None, [sample | prediction for sample, prediction in zip(samples, maps, strict=False)])
     assert metric.evaluate(len(samples))["s"] == pytest.approx(result.scores()["all"]["s"])
+
+    pairs, echo = pair_by_stem(root / "input", root / "gt"), SimpleNamespace(stream=same_maps)
+    assert score_severities(echo, pairs, [], [])[CLEAN]["s"] == pytest.approx(result.scores()["all"]["s"])
 
     audit = audit_dataset(root)
     assert audit.splits[root.name].objects["1"] == sum((labels == 1).any() for labels in expected)
@@ -115,6 +129,15 @@ def test_the_folder_settles_a_mask_of_0_and_255(tmp_path):
     write_split(tmp_path, [*BORDERED, no_object | 255])
     with pytest.raises(MMWXSODError, match=r"5_fog\.png is all 255"):
         score_folders(tmp_path / "maps", tmp_path)
+
+
+def test_a_mask_of_0_and_1_keeps_its_object_beside_masks_with_unlabelled_pixels(tmp_path):
+    masks = [*BORDERED, PLAIN[0]]
+    write_split(tmp_path, masks)
+    assert check_all_read(tmp_path, masks) == []
+    build_dataset(tmp_path / "input", tmp_path / "gt", tmp_path / "built", clean=True)
+    built = sorted(tmp_path.glob("built/*/gt/*"), key=lambda path: path.name)
+    np.testing.assert_array_equal([np.asarray(Image.open(path)) for path in built], masks)
 
 
 @pytest.mark.parametrize(
