@@ -34,9 +34,9 @@ def add_configs(parser: argparse.ArgumentParser) -> None:
 def add_model(parser: argparse.ArgumentParser, several: bool = False) -> None:
     text = "lite, small, base or a checkpoint (default: small)"
     if several:
-        parser.add_argument("--model", action="append", help=f"{text}; repeat it to compare models")
+        parser.add_argument("-m", "--model", action="append", help=f"{text}; repeat it to compare models")
     else:
-        parser.add_argument("--model", default="small", help=text)
+        parser.add_argument("-m", "--model", default="small", help=text)
     add_imports(parser)
     add_device(parser)
 

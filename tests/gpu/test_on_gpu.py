@@ -7,6 +7,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import av
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -54,6 +56,42 @@ def test_threads_share_predictors(scenes):
     with ThreadPoolExecutor(6) as pool:
         maps = pool.map(lambda index: predictors[index % 2](photos[index % 5]).saliency, range(100 if ON_GPU else 12))
         assert max(np.abs(ours - expected[index % 5]).mean() for index, ours in enumerate(maps)) < 1e-2
+
+
+def test_a_cut_out_and_a_video_agree_with_the_cpu(scenes, tmp_path):
+    photo = np.pad(scenes[0][0], ((100, 100), (120, 120), (0, 0)), "edge")  # A small object gets a second pass.
+    write_image(tmp_path / "in/photo.png", photo)
+    clip = cv2.VideoWriter(str(tmp_path / "in/clip.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 10, photo.shape[1::-1])
+    for shift in range(40 if ON_GPU else 3):
+        clip.write(np.roll(photo, shift, 1))
+    clip.release()
+    for name, flags in (("default", []), ("cpu", ["--device", "cpu", "--precision", "fp32"])):
+        command = ["predict", tmp_path / "in", "-o", tmp_path / name, "-m", "lite", "--format", "mask", *flags]
+        assert main([*map(str, command)]) == 0
+    masks = [read_map(tmp_path / name / "photo.png") > 127 for name in ("default", "cpu")]
+    clips = [frames_of(tmp_path / name / "clip.mp4") > 127 for name in ("default", "cpu")]
+    for ours, expected in (masks, clips):
+        assert (ours & expected).sum() > 0.95 * (ours | expected).sum()
+
+
+def frames_of(path):
+    with av.open(path) as container:
+        return np.stack([frame.to_ndarray(format="gray") for frame in container.decode(video=0)])
+
+
+@pytest.mark.parametrize(
+    ("command", "result"),
+    [
+        (["tsne", "{}"], "*.png"),
+        (["features", "{}", "--limit", "1"], "*.png"),
+        (["confusion", "{}"], "confusion.json"),
+        (["severity", "{}/input", "{}/gt", "--limit", "2", "--weathers", "fog"], "severity.csv"),
+    ],
+)
+def test_an_analysis_runs(drawn_wxsod, tmp_path, command, result):
+    arguments = [word.format(drawn_wxsod / "train_sys") for word in command]
+    assert main([*arguments, "-m", "lite", "-o", str(tmp_path)]) == 0
+    assert any(tmp_path.rglob(result))
 
 
 @pytest.mark.parametrize("options", [[], ["sync_bn=torch"]])

@@ -135,6 +135,7 @@ def test_a_batch_takes_few_kernels_and_never_reads_from_its_device():
     assert sum("cpu" in devices for devices in calls) <= 2  # The plan of which image gets which effect
 
 
+@pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 def test_cuda_is_never_waited_for():
     batch = flat(0.4, 18).cuda(), [i % 9 for i in range(18)], torch.rand(18).cuda(), torch.Generator("cuda")
