@@ -4,6 +4,7 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 from mmwxsod.cli._startup import add_imports, import_plugin, starting
+from mmwxsod.runtime import PRECISIONS
 
 if TYPE_CHECKING:
     from mmwxsod import Predictor
@@ -20,8 +21,7 @@ def add_model_arguments(parser: argparse.ArgumentParser, runs: bool = True) -> N
 
 def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
-    precisions = ("auto", "fp32", "bf16", "fp16")
-    parser.add_argument("--precision", choices=precisions, default="auto", help="default: the device's fastest")
+    parser.add_argument("--precision", choices=PRECISIONS, default="auto", help="default: the device's fastest")
 
 
 def open_predictor(args: argparse.Namespace, model: str | None = None, **options: Any) -> "Predictor":

@@ -35,6 +35,4 @@ def has_fast_bf16(device: torch.device) -> bool:
 def inference_dtype(precision: str, device: torch.device) -> torch.dtype:
     if precision == "auto":
         return torch.bfloat16 if has_fast_bf16(device) else torch.float16 if device.type == "cuda" else torch.float32
-    if precision not in DTYPES:
-        raise MMWXSODError(f"The precision is auto, {', '.join(DTYPES)}, not {precision!r}.")
     return DTYPES[precision]

@@ -15,13 +15,13 @@ from typing import TYPE_CHECKING
 from mmwxsod.checkpoint.sources import locate
 from mmwxsod.deploy.backend import Backend
 from mmwxsod.errors import MMWXSODError
+from mmwxsod.runtime import PRECISIONS
 from mmwxsod.utils.files import PathLike
 from mmwxsod.zoo import FOLDER_VARIABLE
 
 if TYPE_CHECKING:
     import torch
 
-PRECISIONS = ("auto", "fp32", "bf16", "fp16")
 log = logging.getLogger("mmwxsod")
 
 
