@@ -21,6 +21,7 @@ def square(left, side=20):
 
 
 PERSON, CAR, NOTHING = 1, 3, square(0, 0)
+BONNET = np.pad(np.ones((15, 200), bool), ((85, 0), (0, 0)))
 
 
 @pytest.mark.parametrize(
@@ -35,6 +36,7 @@ PERSON, CAR, NOTHING = 1, 3, square(0, 0)
         (square(0), [(square(0), 0.9, CAR), (square(50, 8), 0.9, CAR)], square(0)),  # far away
         (square(0), [(square(0), 0.9, PERSON), (square(50), 0.9, CAR)], square(0)),  # parked behind
         (NOTHING, [(square(20 * i), 0.9, PERSON) for i in range(9)], None),  # a crowd
+        (square(0), [(square(0), 0.9, CAR), (BONNET, 0.9, CAR)], square(0)),
     ],
 )
 def test_a_photo_is_labelled_only_where_the_models_agree(salient, proposals, expected):

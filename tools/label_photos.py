@@ -87,6 +87,7 @@ class Proposer:
 
 def agreed_mask(salient: np.ndarray, proposals: list[Proposal]) -> np.ndarray | None:
     """The photo's mask as bool (H, W), or None if the models leave it in doubt."""
+    proposals = [proposal for proposal in proposals if not (proposal.kind and is_bonnet(proposal.mask))]
     marked = [(proposal.mask & salient).sum() > proposal.mask.sum() / 2 for proposal in proposals]
     kinds = {proposal.kind for proposal in compress(proposals, marked)}
     largest = max((proposal.mask.sum() for proposal in proposals), default=0)
@@ -101,6 +102,12 @@ def agreed_mask(salient: np.ndarray, proposals: list[Proposal]) -> np.ndarray | 
     claimed = np.logical_or.reduce([salient, *(proposal.mask for proposal in prominent if proposal.kind)])
     in_doubt = (claimed & ~mask).sum() > max(0.2 * claimed.sum(), SMALLEST * mask.size)
     return None if in_doubt or sum(bool(proposal.kind) for proposal in confirmed) > MOST_OBJECTS else mask
+
+
+def is_bonnet(mask: np.ndarray) -> bool:
+    """Whether it lies across the foot of the photo, as a dashcam's own car does. The detector reports that as a car."""
+    (left, top, right, bottom), (height, width) = box_of(mask), mask.shape
+    return right - left > 0.6 * width and top > 0.55 * height and bottom > 0.9 * height
 
 
 def box_of(mask: np.ndarray) -> list[float]:
