@@ -69,7 +69,7 @@ def training_features(model: Any, config: Any, images: int) -> dict[str, Tensor]
 
 
 def fit(
-    model: Any, features: Tensor, targets: Tensor, steps: int = 600, rate: float = 1e-3, noise: float = 0.2
+    model: Any, features: Tensor, targets: Tensor, steps: int = 2000, rate: float = 3e-3, noise: float = 0.4
 ) -> None:
     """Train in place. `noise`, in each feature's deviations, keeps the classifier from leaning on a few of them."""
     embed, head = model.weather_branch.embed, model.weather_head

@@ -22,7 +22,7 @@ duts = dict(
 photos = dict(type="WeatherPhotoDataset", data_root="data/weather_photos/train", masks="masks")
 paste = dict(type="PasteHazyObject", data_root=duts["data_root"], data_prefix=duts["data_prefix"], prob=0.4)
 common = dict(photos, data_prefix=dict(clean="clean", dark="dark"), pipeline=[*load, *move, *resize, pack])
-rare = dict(common, data_prefix=dict(rain="rain", light="light"))
+rare = dict(common, data_prefix=dict(rain="rain", snow="snow", light="light"))
 fog = dict(common, data_prefix=dict(fog="fog"), pipeline=[*load, *move, *resize, paste, pack])
 train_dataloader = dict(
     num_workers=12,
