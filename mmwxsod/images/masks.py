@@ -59,7 +59,7 @@ def check_sizes(image: tuple[int, ...], mask: tuple[int, ...], image_path: PathL
 
 def require_a_label(labels: np.ndarray, path: PathLike) -> None:
     """Stop if there is no pixel to score."""
-    if labels.flat[0] == IGNORE_INDEX == labels.min():
+    if labels.flat[0] == IGNORE_INDEX == labels.min():  # The first pixel spares most masks a whole pass.
         raise MMWXSODError(f'{path} is all 255, which in its folder means "no label". Remove it.')
 
 
