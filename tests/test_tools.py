@@ -7,7 +7,10 @@ import numpy as np
 import pytest
 import torch
 
+from mmwxsod.apis.config import load_config
 from mmwxsod.checkpoint.loading import load_model
+from mmwxsod.images import write_image
+from mmwxsod.taxonomy import WEATHERS
 
 
 def tool(name):
@@ -58,8 +61,40 @@ def test_refitting_learns_new_names_and_leaves_the_masks():
     names = torch.arange(12) % 3
     with torch.no_grad():
         before = model.infer(inputs)
-    refit["fit"](model, refit["Pooler"](model)(inputs), torch.stack([names, -torch.ones(12)], 1), steps=200)
+    targets, kinds = torch.stack([names, -torch.ones(12)], 1), ["clean", "rain", "snow"] * 4
+    refit["fit"](model, refit["Pooler"](model)(inputs), targets, kinds, steps=200, rate=3e-3)
     with torch.no_grad():
         after = model.infer(inputs)
     assert after["weather"].argmax(1).equal(names) and not before["weather"].argmax(1).equal(names)
     assert (after["seg"].sigmoid() - before["seg"].sigmoid()).abs().mean() < 0.005
+
+
+def test_refitting_jitter_does_not_lead_from_one_weather_to_another():
+    torch.manual_seed(0)
+    weather = torch.arange(2000) % 2
+    # The first feature is the weather alone, and the other two vary together with the scene.
+    features = torch.stack([2.0 * weather, *[torch.randn(2000)] * 2], 1)
+    covariance = tool("refit_weather")["jitterer"](features, weather, noise=1)(50_000).T.cov()
+    assert torch.allclose(covariance, torch.tensor([[1.0, 0, 0], [0, 2, 1], [0, 1, 2]]), atol=0.15)
+
+
+def test_refitting_tells_real_photos_from_synthetic_and_unsorted_ones(tmp_path):
+    rng = np.random.default_rng(0)
+    for name in ("rain/a.png", "clean/b.png", "input/c.png"):
+        write_image(tmp_path / name, rng.integers(256, size=(64, 64, 3), dtype=np.uint8))
+    write_image(tmp_path / "gt/c.png", square(0)[:64, :64] * np.uint8(255))
+    steps = ("LoadImageFromFile", "LoadAnnotations", "PackSaliencyInputs")
+    common = dict(data_root=str(tmp_path), pipeline=[dict(type=step) for step in steps])
+    config = load_config("lite")
+    config.train_dataloader.dataset.datasets = [
+        dict(common, type="WXSODDataset", data_prefix=dict(img_path="input", seg_map_path="gt")),
+        dict(common, type="WeatherPhotoDataset", data_prefix=dict(rain="rain", clean="clean")),
+    ]
+    np.random.seed(0)
+    torch.manual_seed(0)
+    features, targets, kinds = tool("refit_weather")["training_features"](load_model("lite").model, config, 60)
+    assert len(features) == 60 and kinds.count("rain") == 12
+    assert set(kinds) == {"rain", "clean", "unsorted", "synthetic"}
+    for kind, (weather, severity) in zip(kinds, targets.tolist(), strict=True):
+        name = WEATHERS[int(weather)]
+        assert name != "clean" and severity > 0 if kind == "synthetic" else name == kind.replace("unsorted", "clean")

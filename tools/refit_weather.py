@@ -8,6 +8,8 @@ the head learn from them. The decoder's modulation learns to give what it gave b
 import argparse
 import copy
 import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +33,10 @@ from mmwxsod.runtime.precision import default_device, inference_dtype
 from mmwxsod.structures import saliency_collate
 from mmwxsod.utils.files import refuse_overwrite
 
-REAL_SHARE = 0.7  # of the images are photos with a weather label; the rest are the saliency set's
+REAL_SHARE = 0.4  # of the pooled images are photos with a weather label; the rest are the saliency set's
+# Each kind's share of a fitting batch. A weather is a real photo of it, as it is. `unsorted` is the saliency set as it
+# is, which counts as clean but holds snow and nights too. Rain is the weather most often taken for another.
+SHARES = dict(synthetic=0.55, unsorted=0.02, clean=0.08, rain=0.14, snow=0.065, fog=0.065, dark=0.065, light=0.015)
 
 
 class Pooler:
@@ -49,33 +54,55 @@ class Pooler:
             return self.model.extract_feat(inputs.to(self.device, self.dtype))[-1].flatten(1).float().cpu()
 
 
-def training_features(model: Any, config: Any, images: int) -> dict[str, Tensor]:
-    """`features`, the head's `targets` (N, 2) and each one's `index` in the dataset, after fresh weather."""
+def training_features(model: Any, config: Any, images: int) -> tuple[Tensor, Tensor, list[str]]:
+    """The pooled features after fresh weather, the head's targets (N, 2), and each image's kind in `SHARES`."""
     with DefaultScope.overwrite_default_scope("mmseg"):
         dataset, preprocessor = (
             DATASETS.build(config.train_dataloader.dataset),
             MODELS.build(config.model.data_preprocessor),
         )
-    is_real = np.array([dataset.get_data_info(index)["weather"] is not None for index in range(len(dataset))])
+    labels = [dataset.get_data_info(index)["weather"] for index in range(len(dataset))]
+    is_real = np.array([label is not None for label in labels])
     shares = ((is_real, REAL_SHARE), (~is_real, 1 - REAL_SHARE))
     order = [np.resize(np.random.permutation(np.flatnonzero(rows)), round(share * images)) for rows, share in shares]
     indices = torch.from_numpy(np.random.permutation(np.concatenate(order)))
-    pool, features, targets = Pooler(model), [], []
+    pool, features, metas = Pooler(model), [], []
     for batch in tqdm(indices.split(2), "Pooling", unit_scale=2, unit="", disable=None):
         data = preprocessor(saliency_collate([dataset[index] for index in batch.tolist()]), training=True)
         features.append(pool(data["inputs"]))
-        targets.append(model.weather_head.targets(data["data_samples"].metas).T)
-    return {"features": torch.cat(features), "targets": torch.cat(targets), "index": indices}
+        metas += data["data_samples"].metas
+    kinds = [
+        "synthetic" if meta.get("severity", 0) > 0 else labels[index] or "unsorted"
+        for meta, index in zip(metas, indices.tolist(), strict=True)
+    ]
+    return torch.cat(features), model.weather_head.targets(metas).T, kinds
 
 
-def fit(
-    model: Any, features: Tensor, targets: Tensor, steps: int = 2000, rate: float = 3e-3, noise: float = 0.4
-) -> None:
-    """Train in place. `noise`, in each feature's deviations, keeps the classifier from leaning on a few of them."""
+def jitterer(features: Tensor, weather: Tensor, noise: float = 0.5) -> Callable[[int], Tensor]:
+    """Draws changes of the features that say nothing of the weather, so that few photos are not learnt by heart.
+
+    Each is white noise in every feature's deviation, plus how some image differs from the mean of its own weather.
+    """
+    residuals, deviations = features.clone(), features.std(0)
+    for label in weather.unique():
+        residuals[weather == label] -= features[weather == label].mean(0)
+
+    def draw(count: int) -> Tensor:
+        scenes = residuals[torch.randint(len(residuals), (count,))]
+        return noise * scenes.addcmul_(torch.randn_like(scenes), deviations)
+
+    return draw
+
+
+def fit(model: Any, features: Tensor, targets: Tensor, kinds: Sequence[str], steps: int, rate: float) -> None:
+    """Train the weather branch, the head and the modulation in place, on what `training_features` gave."""
     embed, head = model.weather_branch.embed, model.weather_head
     modulations = nn.ModuleList(stage.modulation for stage in model.decode_head.stages if stage.modulation)
     weights = [*embed.parameters(), *head.parameters(), *modulations.parameters()]
-    jitter = noise * features.std(0)
+    counts, jitter = Counter(kinds), jitterer(features, targets[:, 0])
+    chances = torch.tensor([SHARES.get(kind, min(SHARES.values())) / counts[kind] for kind in kinds])
+    # Synthetic weather is plentiful, and the faintest of it would be lost in the full jitter.
+    strength = torch.tensor([0.5 if kind == "synthetic" else 1.0 for kind in kinds])[:, None]
 
     def outputs(x: Tensor) -> tuple[dict[str, Tensor], Tensor]:
         g = embed(x)[:, :, None, None]
@@ -86,10 +113,9 @@ def fit(
         spread = before.var(0).mean().clamp(min=1e-9)
     optimizer = torch.optim.Adam(weights, rate)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=steps, pct_start=0.1)
-    for _ in range(steps):
-        rows = torch.randint(len(features), (256,))
+    for rows in torch.multinomial(chances, steps * 256, replacement=True).split(256):
         x, (weather, severity) = features[rows], targets[rows].T
-        logits = outputs(x + jitter * torch.randn_like(x))[0]
+        logits = outputs(x + strength[rows] * jitter(len(rows)))[0]
         loss = F.cross_entropy(logits["weather"], weather.long(), ignore_index=-1, label_smoothing=head.label_smoothing)
         loss += ((logits["severity"].sigmoid() - severity).abs() * (severity >= 0)).mean() if head.severity else 0
         loss += 3 * (outputs(x)[1] - before[rows]).square().mean() / spread
@@ -99,15 +125,14 @@ def fit(
         schedule.step()
 
 
-def main(config: str, checkpoint: str, out: Path, images: int) -> None:
+def main(config: str, checkpoint: str, out: Path, images: int, steps: int, rate: float) -> None:
     refuse_overwrite(out, locate(checkpoint))
     model, description = load_model(checkpoint)
     if not isinstance(model.weather_branch, PooledBranch) or not isinstance(model.decode_head, ModulatedHead):
         raise MMWXSODError(f"{checkpoint} needs a PooledBranch and a ModulatedHead, as the shipped models have.")
     np.random.seed(0)
     torch.manual_seed(0)
-    pooled = training_features(model, load_config(config), images)
-    fit(model, pooled["features"], pooled["targets"])
+    fit(model, *training_features(model, load_config(config), images), steps, rate)
     write_checkpoint(out, {"state_dict": model.state_dict(), "meta": {"mmwxsod": {**description, "compact": False}}})
 
 
@@ -117,6 +142,8 @@ if __name__ == "__main__":
     parser.add_argument("checkpoint", help="lite, small, base or a file")
     parser.add_argument("-o", "--out", type=Path, required=True, help="the .pth to write")
     parser.add_argument("--images", type=int, default=6000, help="how many to draw (default: 6000)")
+    parser.add_argument("--steps", type=int, default=2000, help="batches of 256 to fit on (default: 2000)")
+    parser.add_argument("--rate", type=float, default=3e-3, help="lower it for few images (default: 3e-3)")
     try:
         main(**vars(parser.parse_args()))
     except MMWXSODError as error:
