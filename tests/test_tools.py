@@ -62,7 +62,8 @@ def test_refitting_learns_new_names_and_leaves_the_masks():
     with torch.no_grad():
         before = model.infer(inputs)
     targets, kinds = torch.stack([names, -torch.ones(12)], 1), ["clean", "rain", "snow"] * 4
-    refit["fit"](model, refit["Pooler"](model)(inputs), targets, kinds, steps=200, rate=3e-3)
+    features = refit["Pooler"](model)(inputs)
+    refit["fit"](model, refit["Pooled"](features, targets, kinds, 0 * features), steps=200, rate=3e-3)
     with torch.no_grad():
         after = model.infer(inputs)
     assert after["weather"].argmax(1).equal(names) and not before["weather"].argmax(1).equal(names)
@@ -72,10 +73,11 @@ def test_refitting_learns_new_names_and_leaves_the_masks():
 def test_refitting_jitter_does_not_lead_from_one_weather_to_another():
     torch.manual_seed(0)
     weather = torch.arange(2000) % 2
-    # The first feature is the weather alone, and the other two vary together with the scene.
-    features = torch.stack([2.0 * weather, *[torch.randn(2000)] * 2], 1)
-    covariance = tool("refit_weather")["jitterer"](features, weather, noise=1)(50_000).T.cov()
-    assert torch.allclose(covariance, torch.tensor([[1.0, 0, 0], [0, 2, 1], [0, 1, 2]]), atol=0.15)
+    # The first feature is the weather alone, two vary together with the scene, and the last with the camera alone.
+    features = torch.stack([2.0 * weather, *[torch.randn(2000)] * 2, torch.zeros(2000)], 1)
+    jitter = tool("refit_weather")["jitterer"](features, weather, torch.tensor([[0, 0, 0, 0.25]]))
+    expected = torch.tensor([[1, 0, 0, 0], [0, 2, 1, 0], [0, 1, 2, 0], [0, 0, 0, 1]]) / 4
+    assert torch.allclose(jitter(50_000).T.cov(), expected, atol=0.04)
 
 
 def test_refitting_tells_real_photos_from_synthetic_and_unsorted_ones(tmp_path):
@@ -92,7 +94,9 @@ def test_refitting_tells_real_photos_from_synthetic_and_unsorted_ones(tmp_path):
     ]
     np.random.seed(0)
     torch.manual_seed(0)
-    features, targets, kinds = tool("refit_weather")["training_features"](load_model("lite").model, config, 60)
+    pool = tool("refit_weather")["pool_training_data"]
+    features, targets, kinds, camera_changes = pool(load_model("lite").model, config, 60)
+    assert camera_changes.shape == (2, features.shape[1]) and camera_changes.any(1).all()
     assert len(features) == 60 and kinds.count("rain") == 12
     assert set(kinds) == {"rain", "clean", "unsorted", "synthetic"}
     for kind, (weather, severity) in zip(kinds, targets.tolist(), strict=True):

@@ -7,11 +7,12 @@ the head learn from them. The decoder's modulation learns to give what it gave b
 
 import argparse
 import copy
+import math
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -27,16 +28,18 @@ from mmwxsod.checkpoint.loading import load_model
 from mmwxsod.checkpoint.sources import locate
 from mmwxsod.deploy.fold import fold
 from mmwxsod.errors import MMWXSODError
+from mmwxsod.images import read_image, resize_image
 from mmwxsod.models import ModulatedHead, PooledBranch
 from mmwxsod.models.layers.attention import fastest_attention
 from mmwxsod.runtime.precision import default_device, inference_dtype
 from mmwxsod.structures import saliency_collate
+from mmwxsod.synthesis.camera import apply_camera
 from mmwxsod.utils.files import refuse_overwrite
 
 REAL_SHARE = 0.4  # of the pooled images are photos with a weather label; the rest are the saliency set's
-# Each kind's share of a fitting batch. A weather is a real photo of it, as it is. `unsorted` is the saliency set as it
+# Each kind's weight in a fitting batch. A weather is a real photo of it, as it is. `unsorted` is the saliency set as it
 # is, which counts as clean but holds snow and nights too. Rain is the weather most often taken for another.
-SHARES = dict(synthetic=0.55, unsorted=0.02, clean=0.08, rain=0.14, snow=0.065, fog=0.065, dark=0.065, light=0.015)
+SHARES = dict(synthetic=0.55, unsorted=0.02, clean=0.16, rain=0.14, snow=0.065, fog=0.065, dark=0.065, light=0.015)
 
 
 class Pooler:
@@ -54,8 +57,14 @@ class Pooler:
             return self.model.extract_feat(inputs.to(self.device, self.dtype))[-1].flatten(1).float().cpu()
 
 
-def training_features(model: Any, config: Any, images: int) -> tuple[Tensor, Tensor, list[str]]:
-    """The pooled features after fresh weather, the head's targets (N, 2), and each image's kind in `SHARES`."""
+class Pooled(NamedTuple):
+    features: Tensor  # (N, width), after fresh weather
+    targets: Tensor  # the head's, (N, 2)
+    kinds: Sequence[str]  # of each image, as in `SHARES`
+    camera_changes: Tensor  # (M, width): what another camera does to a real photo's features
+
+
+def pool_training_data(model: Any, config: Any, images: int) -> Pooled:
     with DefaultScope.overwrite_default_scope("mmseg"):
         dataset, preprocessor = (
             DATASETS.build(config.train_dataloader.dataset),
@@ -75,31 +84,40 @@ def training_features(model: Any, config: Any, images: int) -> tuple[Tensor, Ten
         "synthetic" if meta.get("severity", 0) > 0 else labels[index] or "unsorted"
         for meta, index in zip(metas, indices.tolist(), strict=True)
     ]
-    return torch.cat(features), model.weather_head.targets(metas).T, kinds
+
+    def camera_change(index: int) -> Tensor:
+        photo = resize_image(read_image(dataset.get_data_info(index)["img_path"]), data["inputs"].shape[2:])
+        rgb = torch.tensor(photo).permute(2, 0, 1)[None] / 255
+        again = apply_camera(rgb, np.random.uniform(0.7, 1.3), torch.default_generator)
+        return pool(preprocessor.normalize(torch.cat([rgb, again]))).diff(dim=0)
+
+    changes = torch.cat([camera_change(index) for index in order[0][: math.ceil(images / 30)].tolist()])
+    return Pooled(torch.cat(features), model.weather_head.targets(metas).T, kinds, changes)
 
 
-def jitterer(features: Tensor, weather: Tensor, noise: float = 0.5) -> Callable[[int], Tensor]:
+def jitterer(features: Tensor, weather: Tensor, camera_changes: Tensor) -> Callable[[int], Tensor]:
     """Draws changes of the features that say nothing of the weather, so that few photos are not learnt by heart.
 
-    Each is white noise in every feature's deviation, plus how some image differs from the mean of its own weather.
+    Each adds white noise, how some image differs from the mean of its own weather, and a change of camera.
     """
-    residuals, deviations = features.clone(), features.std(0)
+    scenes, deviations = features.clone(), features.std(0)
     for label in weather.unique():
-        residuals[weather == label] -= features[weather == label].mean(0)
+        scenes[weather == label] -= features[weather == label].mean(0)
 
     def draw(count: int) -> Tensor:
-        scenes = residuals[torch.randint(len(residuals), (count,))]
-        return noise * scenes.addcmul_(torch.randn_like(scenes), deviations)
+        scene, camera = (rows[torch.randint(len(rows), (count,))] for rows in (scenes, camera_changes))
+        return 0.5 * (scene + deviations * torch.randn_like(scene)) + 2 * torch.randn(count, 1) * camera
 
     return draw
 
 
-def fit(model: Any, features: Tensor, targets: Tensor, kinds: Sequence[str], steps: int, rate: float) -> None:
-    """Train the weather branch, the head and the modulation in place, on what `training_features` gave."""
+def fit(model: Any, pooled: Pooled, steps: int, rate: float) -> None:
+    """Train the weather branch, the head and the modulation in place."""
+    features, targets, kinds, camera_changes = pooled
     embed, head = model.weather_branch.embed, model.weather_head
     modulations = nn.ModuleList(stage.modulation for stage in model.decode_head.stages if stage.modulation)
     weights = [*embed.parameters(), *head.parameters(), *modulations.parameters()]
-    counts, jitter = Counter(kinds), jitterer(features, targets[:, 0])
+    counts, jitter = Counter(kinds), jitterer(features, targets[:, 0], camera_changes)
     chances = torch.tensor([SHARES.get(kind, min(SHARES.values())) / counts[kind] for kind in kinds])
     # Synthetic weather is plentiful, and the faintest of it would be lost in the full jitter.
     strength = torch.tensor([0.5 if kind == "synthetic" else 1.0 for kind in kinds])[:, None]
@@ -132,7 +150,7 @@ def main(config: str, checkpoint: str, out: Path, images: int, steps: int, rate:
         raise MMWXSODError(f"{checkpoint} needs a PooledBranch and a ModulatedHead, as the shipped models have.")
     np.random.seed(0)
     torch.manual_seed(0)
-    fit(model, *training_features(model, load_config(config), images), steps, rate)
+    fit(model, pool_training_data(model, load_config(config), images), steps, rate)
     write_checkpoint(out, {"state_dict": model.state_dict(), "meta": {"mmwxsod": {**description, "compact": False}}})
 
 
