@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from mmwxsod.apis.prediction.predictor import Prediction, Predictor
 
 __all__ = ["Prediction", "Predictor"]
-__version__ = "0.3.0"
+__version__ = "0.3.1"
 
 # Importing mmcv warns of a compiled operator that nothing here uses.
 warnings.filterwarnings("ignore", "Fail to import ``MultiScaleDeformableAttention``")
