@@ -33,7 +33,7 @@ from mmwxsod.models import ModulatedHead, PooledBranch
 from mmwxsod.models.layers.attention import fastest_attention
 from mmwxsod.runtime.precision import default_device, inference_dtype
 from mmwxsod.structures import saliency_collate
-from mmwxsod.synthesis.camera import apply_camera
+from mmwxsod.synthesis.policy import WeatherPolicy
 from mmwxsod.utils.files import refuse_overwrite
 
 REAL_SHARE = 0.4  # of the pooled images are photos with a weather label; the rest are the saliency set's
@@ -65,6 +65,7 @@ class Pooled(NamedTuple):
 
 
 def pool_training_data(model: Any, config: Any, images: int) -> Pooled:
+    """Draw `images` from the config's training data, and pool their features. A few real ones pass a camera too."""
     with DefaultScope.overwrite_default_scope("mmseg"):
         dataset, preprocessor = (
             DATASETS.build(config.train_dataloader.dataset),
@@ -88,7 +89,7 @@ def pool_training_data(model: Any, config: Any, images: int) -> Pooled:
     def camera_change(index: int) -> Tensor:
         photo = resize_image(read_image(dataset.get_data_info(index)["img_path"]), data["inputs"].shape[2:])
         rgb = torch.tensor(photo).permute(2, 0, 1)[None] / 255
-        again = apply_camera(rgb, np.random.uniform(0.7, 1.3), torch.default_generator)
+        again, _ = WeatherPolicy(clean=1, camera=1).apply(rgb, [None], np.random.randint(2**31))
         return pool(preprocessor.normalize(torch.cat([rgb, again]))).diff(dim=0)
 
     changes = torch.cat([camera_change(index) for index in order[0][: math.ceil(images / 30)].tolist()])
